@@ -1,0 +1,41 @@
+package locks
+
+import (
+	"time"
+
+	"github.com/peer/peer/internal/clock"
+)
+
+// announceAfter is how long a client waits before the other members are told the time.
+const announceAfter = 5 * time.Millisecond
+
+// announcer keeps Lamport order close to the order of arrival. A waiter behind
+// a local one, or one that only a coordinator hears of, would otherwise be
+// passed by later waiters on machines whose clocks have seen nothing.
+type announcer struct {
+	announceAt      clock.Instant
+	watched, newest *Claim
+}
+
+func (t *Table) announceIfSlow(c *Claim) {
+	if !c.waiting() {
+		return
+	}
+	t.newest = c
+	if t.watched == nil {
+		t.watched, t.announceAt = c, t.now.Add(announceAfter)
+	}
+}
+
+func (t *Table) announceDue() {
+	if t.now < t.announceAt {
+		return
+	}
+	watched, newest := t.watched, t.newest
+	t.announcer = announcer{announceAt: clock.Never}
+	if watched.stage == seeking && t.round != nil {
+		t.sendViewToAll(clockOnly)
+	} else if newest != watched {
+		t.announceIfSlow(newest)
+	}
+}
