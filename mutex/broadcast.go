@@ -19,10 +19,11 @@ type Broadcast struct {
 	open  bool
 	early []string // names asked for before Open
 
-	names map[string]*broadcastName
-	idle  idleNames
-	spare freelist.List[broadcastName]
-	store permissionStore
+	names  map[string]*broadcastName
+	idle   idleNames
+	spare  freelist.List[broadcastName]
+	queues freelist.Slices[claim]
+	store  permissionStore
 }
 
 // broadcastName is what a member knows about one name.
@@ -120,6 +121,9 @@ func (b *Broadcast) Receive(from ids.Member, m Message) {
 	switch m.Kind {
 	case KindRequest:
 		n.dropDeferred(from)
+		if n.deferred == nil {
+			n.deferred = b.queues.Get()
+		}
 		n.deferred = append(n.deferred, claimOf(from, m))
 		b.settle(n)
 	case KindCancel:
@@ -157,6 +161,10 @@ func (b *Broadcast) settle(n *broadcastName) {
 	b.answerDeferred(n)
 	if b.open && n.wanted && b.pursue(n) {
 		b.answerDeferred(n)
+	}
+	if len(n.deferred) == 0 {
+		b.queues.Put(n.deferred)
+		n.deferred = nil
 	}
 	if !n.wanted && n.holds.Count == 0 && !b.idle.contains(n) {
 		b.retire(n)
@@ -262,10 +270,6 @@ func (b *Broadcast) use(name string) *broadcastName {
 
 // retire moves a name into the cache. Only names in the cache are ever forgotten.
 func (b *Broadcast) retire(n *broadcastName) {
-	const keptRoom = 8 // more would let one contended moment fill the cache
-	if cap(n.deferred) > keptRoom {
-		n.deferred = nil
-	}
 	b.idle.push(n)
 	if b.idle.count <= b.idle.limit {
 		return
@@ -274,7 +278,7 @@ func (b *Broadcast) retire(n *broadcastName) {
 	b.idle.remove(oldest)
 	delete(b.names, oldest.name)
 	b.store.level(&oldest.permissions, noPermission)
-	*oldest = broadcastName{deferred: oldest.deferred}
+	*oldest = broadcastName{}
 	b.spare.Put(oldest)
 }
 

@@ -27,7 +27,7 @@ func afterYield(permission, mode ids.Mode) ids.Mode {
 // permissions holds, for one name, the permission from each other member.
 // While they are all alike, as on a held name, they take no room per member.
 type permissions struct {
-	each *[]ids.Mode // by position in others; nil if all are alike
+	each []ids.Mode // by position in others; nil if all are alike
 	all  ids.Mode
 }
 
@@ -35,13 +35,13 @@ func (p *permissions) from(position int) ids.Mode {
 	if p.each == nil {
 		return p.all
 	}
-	return (*p.each)[position]
+	return p.each[position]
 }
 
 // permissionStore lends out the room that differing permissions need.
 type permissionStore struct {
 	others int
-	spare  freelist.List[[]ids.Mode]
+	spare  freelist.Slices[ids.Mode]
 }
 
 func (s *permissionStore) set(p *permissions, position int, mode ids.Mode) {
@@ -49,13 +49,12 @@ func (s *permissionStore) set(p *permissions, position int, mode ids.Mode) {
 		return
 	}
 	if p.each == nil {
-		p.each = s.spare.Get()
-		*p.each = slices.Grow((*p.each)[:0], s.others)[:s.others]
-		for i := range *p.each {
-			(*p.each)[i] = p.all
+		p.each = slices.Grow(s.spare.Get(), s.others)[:s.others]
+		for i := range p.each {
+			p.each[i] = p.all
 		}
 	}
-	(*p.each)[position] = mode
+	p.each[position] = mode
 }
 
 // level lowers differing permissions to mode. Giving up a permission is always safe.
