@@ -1,0 +1,5 @@
+package clock
+
+import "golang.org/x/sys/unix"
+
+const systemClock = unix.CLOCK_BOOTTIME

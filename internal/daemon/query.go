@@ -1,0 +1,73 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/peer/peer/discovery"
+	"github.com/peer/peer/internal/api"
+	"github.com/peer/peer/internal/local"
+)
+
+// Ask implements local.Peer.
+func (d *Daemon) Ask(ctx context.Context, caller *api.Caller, q local.Query) (local.Answer, error) {
+	if err := ctx.Err(); err != nil {
+		return local.Answer{}, err
+	}
+	if !d.enter() {
+		return local.Answer{}, d.errHalted()
+	}
+	var answer local.Answer
+	answered := make(chan error, 1)
+	switch q.Topic {
+	case local.TopicStatus:
+		answer.Status = d.engine.Status(d.now)
+		answered <- nil
+	case local.TopicPolicies:
+		answer.Policies = append([]api.Policy{}, d.engine.Policies()...)
+		answered <- nil
+	case local.TopicLocks:
+		d.engine.List(d.now, q.Filter, func(listing api.Listing, err error) {
+			answer.Listing = listing
+			answered <- err
+		})
+	case local.TopicChange:
+		d.engine.Do(d.now, q.Op, caller, func(err error) { answered <- err })
+	default:
+		answered <- api.Errorf(api.ErrInvalid, "this peer cannot be asked about %q: upgrade it", q.Topic)
+	}
+	d.leave()
+
+	var err error
+	select {
+	case err = <-answered:
+	case <-ctx.Done():
+		if len(answered) == 0 {
+			return local.Answer{}, ctx.Err()
+		}
+		err = <-answered
+	case <-d.halted:
+		// A leave is answered just before it halts the peer.
+		if len(answered) == 0 {
+			return local.Answer{}, d.errHalted()
+		}
+		err = <-answered
+	}
+	if q.Topic == local.TopicStatus {
+		addDiscovery(&answer.Status, d.discovery.Report())
+	}
+	return answer, err
+}
+
+// addDiscovery completes the engine's status with what only discovery knows.
+func addDiscovery(status *api.Status, report discovery.Report) {
+	status.Warnings = append(slices.Clip(status.Warnings), report.Warnings()...)
+	if status.Warnings == nil {
+		status.Warnings = []string{}
+	}
+	status.Counters.PacketsDropped += report.Junk
+	if !status.Ready && report.Peers == 0 && len(report.OtherKeys) > 0 {
+		status.Reason = fmt.Sprintf("the only peers heard, such as %v, have another cluster key: copy the same key file to every machine", report.OtherKeys[0])
+	}
+}

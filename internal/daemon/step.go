@@ -1,0 +1,238 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"runtime"
+	"time"
+
+	"github.com/peer/peer/internal/clock"
+	"github.com/peer/peer/internal/ids"
+	"github.com/peer/peer/internal/local"
+	"github.com/peer/peer/roster"
+	"github.com/peer/peer/wire"
+)
+
+const (
+	// senderRounds is how often one goroutine sends for others before it hands over.
+	senderRounds = 4
+	// longestSleep bounds how late the peer notices that the machine was suspended.
+	longestSleep = time.Second
+)
+
+// outgoing is what steps leave for the sender, besides packets.
+type outgoing struct {
+	outlets []local.Outlet
+	links   []link
+	round   uint64 // tells a session whether it is in outlets already
+}
+
+type link struct {
+	session ids.Session
+	addr    netip.AddrPort
+}
+
+// enter takes the mutex and sets now. If the peer has halted, it reports false
+// and does not keep the mutex.
+func (d *Daemon) enter() bool { return d.enterAt(clock.Now()) }
+
+// enterAt is enter for a caller that has just read the clock.
+func (d *Daemon) enterAt(now clock.Instant) bool {
+	if !d.mu.TryLock() {
+		d.mu.Lock()
+		now = clock.Now()
+	}
+	if d.engine == nil {
+		d.mu.Unlock()
+		return false
+	}
+	d.now = max(d.now, now)
+	return true
+}
+
+// leave releases the mutex, and sees to it that what the step produced is sent.
+func (d *Daemon) leave() {
+	for round := 0; ; round++ {
+		if d.sending {
+			d.again = true
+			break
+		}
+		if round == senderRounds {
+			go d.step()
+			break
+		}
+		d.engine.Flush(d.now, d.emit)
+		if d.woken > 0 {
+			d.crowded, d.woken = d.woken > 1, 0
+		}
+		if next := d.engine.Next(); next < d.wakeAt {
+			d.wakeAt = min(next, d.now.Add(longestSleep))
+			d.timer.Reset(d.wakeAt.Sub(d.now))
+		}
+		if d.packets.Len() > 0 || len(d.outgoing.outlets) > 0 || len(d.outgoing.links) > 0 {
+			if d.send(); d.engine == nil {
+				break
+			}
+		}
+		if !d.again {
+			d.haltIfStopped()
+			break
+		}
+		d.again, d.now = false, max(d.now, clock.Now())
+	}
+	d.mu.Unlock()
+}
+
+// leaveTogether is leave for a caller in this process. When many were woken at
+// once, it lets the rest take their steps first, so that they share packets.
+func (d *Daemon) leaveTogether() {
+	switch {
+	case !d.crowded || d.sending || d.engine.Next() > d.now:
+		d.leave()
+	case d.yielding:
+		d.mu.Unlock()
+	default:
+		d.yielding = true
+		d.mu.Unlock()
+		runtime.Gosched()
+		if d.enter() {
+			d.yielding = false
+			d.leave()
+		}
+	}
+}
+
+func (d *Daemon) step() {
+	if d.enter() {
+		d.leave()
+	}
+}
+
+// send is called with the mutex held, and releases it meanwhile.
+func (d *Daemon) send() {
+	d.sending = true
+	d.sent, d.outgoing = d.outgoing, outgoing{d.sent.outlets[:0], d.sent.links[:0], d.outgoing.round + 1}
+	d.mu.Unlock()
+	if d.packets.Len() > 0 {
+		d.socket.Write(&d.packets)
+	}
+	for _, outlet := range d.sent.outlets {
+		outlet.Flush()
+	}
+	clear(d.sent.outlets)
+	for _, l := range d.sent.links {
+		d.discovery.Confirm(l.session, l.addr)
+	}
+	d.mu.Lock()
+	d.sending = false
+}
+
+func (d *Daemon) haltIfStopped() {
+	switch {
+	case !d.engine.Stopped():
+	case d.stopping:
+		d.halt(local.ErrClosed)
+	default:
+		d.halt(ErrLeft)
+	}
+}
+
+func (d *Daemon) keepTime() {
+	for {
+		select {
+		case <-d.halted:
+			return
+		case <-d.timer.C:
+			if d.enter() {
+				d.wakeAt = clock.Never
+				d.leave()
+			}
+		}
+	}
+}
+
+func (d *Daemon) receive() {
+	for {
+		packets, err := d.socket.Read()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			d.fail(fmt.Errorf("cannot read from the network: %w: start the peer again", err))
+			return
+		}
+		entered := false
+		for _, p := range packets {
+			if wire.ForDiscovery(p.Data) {
+				d.discovery.Receive(p.Addr, p.Data)
+			} else if entered = entered || d.enter(); entered {
+				d.engine.Packet(d.now, p.Addr, p.Data)
+			}
+		}
+		if entered {
+			d.leave()
+		}
+	}
+}
+
+func (d *Daemon) sighted(s ids.Session, addr netip.AddrPort) {
+	if d.enter() {
+		d.engine.Sighted(d.now, s, addr)
+		d.leave()
+	}
+}
+
+// save writes all the batches that have piled up in one transaction.
+func (d *Daemon) save() {
+	for last := false; !last; {
+		select {
+		case <-d.toSave:
+		case <-d.halted:
+			last = true
+		}
+		d.mu.Lock()
+		records, batches := d.unsaved, d.saves
+		d.unsaved, d.saves = nil, 0
+		d.mu.Unlock()
+		if batches == 0 {
+			continue
+		}
+		if err := d.store.Save(records); err != nil {
+			d.fail(err)
+			return
+		}
+		if d.enter() {
+			for range batches {
+				d.engine.Saved(d.now)
+			}
+			d.leave()
+		}
+	}
+}
+
+// host is a Daemon as its engine sees it. The mutex is held.
+type host Daemon
+
+func (h *host) Save(batch []roster.Record) {
+	h.unsaved = append(h.unsaved, batch...)
+	h.saves++
+	select {
+	case h.toSave <- struct{}{}:
+	default:
+	}
+}
+
+func (h *host) Renewed(until clock.Instant) {
+	h.until.Store(int64(until))
+	for s := range h.sessions {
+		if s.outlet != nil && s.owners != nil {
+			s.outlet.Renewed(until)
+			s.touch()
+		}
+	}
+}
+
+func (h *host) Linked(s ids.Session, addr netip.AddrPort) {
+	h.outgoing.links = append(h.outgoing.links, link{s, addr})
+}
