@@ -19,6 +19,8 @@ var (
 // damage says what is wrong with the state file.
 type damage string
 
+const errBrokenPage damage = "has a broken page"
+
 func (d damage) Error() string { return stateName + " " + string(d) }
 
 // explain turns a failure into one line with the next step.
@@ -55,7 +57,7 @@ func guarded(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if recover() != nil {
-			err = damage("has a broken page")
+			err = errBrokenPage
 		}
 	}()
 	return f()

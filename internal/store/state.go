@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
+	"os"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -74,7 +75,12 @@ func recordHash(key, value []byte) uint64 {
 
 // readState passes the file's header to read, and changes nothing.
 func readState(path string, read func(*bolt.Tx, header) error) error {
-	if err := checkMetaPages(path); err != nil {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := checkMetaPages(f); err != nil {
 		return err
 	}
 	return guarded(func() error {
@@ -84,6 +90,9 @@ func readState(path string, read func(*bolt.Tx, header) error) error {
 		}
 		defer db.Close()
 		return db.View(func(tx *bolt.Tx) error {
+			if err := checkTrees(f, tx); err != nil {
+				return err
+			}
 			h, err := readHeader(tx)
 			if err != nil {
 				return err

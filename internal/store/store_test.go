@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -248,6 +249,21 @@ func TestLostRecordIsRefused(t *testing.T) {
 	dir, _ := used(t)
 	edit(t, dir, func(tx *bolt.Tx) error { return tx.Bucket([]byte(recordsBucket)).Delete([]byte("key050")) })
 	wantRefusal(t, dir, "fails its checksum")
+}
+
+func TestPageThatLeadsToItselfIsRefused(t *testing.T) {
+	dir, _ := used(t)
+	var root int64
+	edit(t, dir, func(tx *bolt.Tx) error {
+		root = int64(tx.Bucket([]byte(recordsBucket)).Root())
+		return nil
+	})
+	f, err := os.OpenFile(filepath.Join(dir, stateName), os.O_WRONLY, 0)
+	must(t, err)
+	const firstChild = 24
+	_, err = f.WriteAt(binary.NativeEndian.AppendUint64(nil, uint64(root)), root*int64(os.Getpagesize())+firstChild)
+	must(t, errors.Join(err, f.Close()))
+	wantRefusal(t, dir, "broken page")
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
