@@ -1,0 +1,75 @@
+// Package cli is the peer command. Each subcommand reads its arguments, calls
+// the Go API, and renders the answer: results on stdout, all else on stderr.
+package cli
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/peer/peer/internal/supervise"
+)
+
+// The groups of commands in the help, which lists them alphabetically.
+const (
+	groupStart = "Get started"
+	// The commands of groupRun end in a command line of the user's own.
+	groupRun     = "Hold while a command runs"
+	groupBook    = "Hold with no command"
+	groupLook    = "Look"
+	groupOperate = "Operate"
+)
+
+// Main runs the command line args and returns the exit status.
+func Main(args []string) int {
+	if supervise.IsGuardian() {
+		return supervise.Guard()
+	}
+	app := newApp()
+	words, err := normalize(app.Commands, args[1:])
+	if err == nil {
+		err = app.Run(append([]string{app.Name}, words...))
+	}
+	return report(err)
+}
+
+func newApp() *cli.App {
+	return &cli.App{
+		Name:      "peer",
+		HelpName:  "peer",
+		Usage:     "locks and leader elections for the machines on a LAN, with no server",
+		UsageText: "peer COMMAND [flags] [arguments]\npeer help COMMAND",
+		Description: `Examples:
+  peer demo                                    # see it work, on this machine alone
+  peer keygen > cluster.key                    # once; copy the file to each machine
+  peer up --key-file cluster.key --expect 3    # the same line on each
+  peer lock backup-disk -- restic backup /home
+  peer elect scheduler --rank 10 -- ./scheduler`,
+		Commands: slices.Concat(
+			group(groupStart, demoCommand(), keygenCommand(), upCommand()),
+			group(groupRun, lockCommand(), electCommand(), onceCommand()),
+			group(groupBook, acquireCommand(), releaseCommand(), breakCommand()),
+			group(groupLook, statusCommand(), listingCommand(), leaderCommand(), watchCommand(), versionCommand()),
+			group(groupOperate, policyCommand(), leaveCommand(), forgetCommand(), recoverCommand()),
+		),
+		HideHelpCommand: true,
+		// The library's own handler would exit from inside Run.
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+}
+
+// group files commands under a heading, and gives them the common handling of mistakes.
+func group(heading string, commands ...*cli.Command) []*cli.Command {
+	for _, command := range commands {
+		command.Category = heading
+		command.HideHelpCommand = true
+		command.OnUsageError = flagError
+		for _, flag := range command.Flags {
+			if toggle, ok := flag.(*cli.BoolFlag); ok {
+				toggle.DisableDefaultText = true
+			}
+		}
+		group("", command.Subcommands...)
+	}
+	return commands
+}

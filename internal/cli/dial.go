@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/peer/peer"
+)
+
+// answerTimeout bounds a question, or a change that waits for no holder.
+const answerTimeout = 15 * time.Second
+
+// socketFlag belongs on every command that talks to a peer.
+func socketFlag() cli.Flag {
+	return &cli.StringFlag{Name: "socket", EnvVars: []string{"PEER_SOCKET"}, Usage: "reach the local peer at `PATH`"}
+}
+
+// dial connects to this machine's peer. The caller closes the client.
+func dial(c *cli.Context) (*peer.Client, error) {
+	return peer.Dial(c.Context, c.String("socket"))
+}
+
+// withPeer calls use with a connection to this machine's peer.
+func withPeer(c *cli.Context, use func(context.Context, *peer.Client) error) error {
+	client, err := dial(c)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return use(c.Context, client)
+}
+
+// askPeer is withPeer for what should be answered promptly.
+func askPeer(c *cli.Context, ask func(context.Context, *peer.Client) error) error {
+	return withPeer(c, func(ctx context.Context, client *peer.Client) error {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+		return explainSilence(ask(ctx, client))
+	})
+}
+
+// explainSilence gives a bare timeout its cause and next step.
+func explainSilence(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) && !isAny(err, peer.ErrNoPeer, peer.ErrNoQuorum) {
+		return exitWith(exitUnavailable, errors.New("the local peer did not answer in time: check that 'peer up' is not stopped or stuck"))
+	}
+	return err
+}

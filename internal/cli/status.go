@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/peer/peer"
+)
+
+// redialEvery is how often status --wait looks for a peer that has not started yet.
+const redialEvery = 20 * time.Millisecond
+
+func statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "status",
+		Usage:     "show the cluster, and exit 0 if this peer can grant",
+		UsageText: "peer status [--wait D] [--json]",
+		Description: `Exits 68 if no peer runs here or it cannot grant, and says why.
+
+Examples:
+  peer status
+  peer status --wait 30 >/dev/null && ./needs-locks
+  peer status --json | jq -r '.members[].name'`,
+		Flags: []cli.Flag{
+			parsedFlag("wait", "wait up to `D` for the peer to start and be ready", parseDuration, "w"),
+			jsonFlag(), socketFlag(),
+		},
+		Action: runStatus,
+	}
+}
+
+func runStatus(c *cli.Context) error {
+	if _, err := operands(c); err != nil {
+		return err
+	}
+	if limit := valueOf[time.Duration](c, "wait"); limit > 0 {
+		waitUntilReady(c, limit)
+	}
+	return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+		status, err := client.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if err := printResult(c, &status, statusText); err != nil || status.Ready {
+			return err
+		}
+		return exitWith(exitUnavailable, fmt.Errorf("not ready: %s", status.Reason))
+	})
+}
+
+// waitUntilReady reports nothing: the question asked after it finds whatever is wrong.
+func waitUntilReady(c *cli.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(c.Context, limit)
+	defer cancel()
+	for ctx.Err() == nil {
+		client, err := peer.Dial(ctx, c.String("socket"))
+		if err == nil {
+			_, err = client.WaitReady(ctx)
+			client.Close()
+		}
+		if !errors.Is(err, peer.ErrNoPeer) {
+			return
+		}
+		time.Sleep(redialEvery)
+	}
+}
+
+func statusText(s *peer.Status) string {
+	var out strings.Builder
+	out.WriteString(safe(headline(s)) + "\n")
+	if len(s.Members)+len(s.Absent) > 0 {
+		rows := [][]string{{"NAME", "ADDRESS", "RANK", "ROUND TRIP", "NODE", "ROLE"}}
+		for _, m := range s.Members {
+			rows = append(rows, memberRow(&m, roles(s, &m)))
+		}
+		for _, m := range s.Absent {
+			rows = append(rows, memberRow(&m, "voter, ABSENT"))
+		}
+		out.WriteString("\n" + table(rows))
+	}
+	if text := resilience(s); text != "" {
+		out.WriteString("\n" + safe(text) + "\n")
+	}
+	for _, warning := range s.Warnings {
+		out.WriteString("warning: " + safe(warning) + "\n")
+	}
+	return out.String()
+}
+
+func headline(s *peer.Status) string {
+	if !s.Ready {
+		return s.Name + " is not ready"
+	}
+	return fmt.Sprintf("%s is ready: %s, epoch %d, lease %s", s.Name, count(len(s.Members), "machine"), s.Epoch, brief(s.Lease.Duration()))
+}
+
+func memberRow(m *peer.Member, role string) []string {
+	trip := "-"
+	switch {
+	case m.Self:
+		trip = "(this one)"
+	case m.Relayed:
+		trip = brief(m.RoundTrip.Duration()) + ", relayed"
+	case m.RoundTrip > 0:
+		trip = brief(m.RoundTrip.Duration())
+	}
+	return []string{m.Name, cmp.Or(m.Address, "-"), fmt.Sprint(m.Rank), trip, m.Node, role}
+}
+
+func roles(s *peer.Status, m *peer.Member) string {
+	role := "member"
+	if m.Voter {
+		role = "voter"
+	}
+	if m.Name == s.Coordinator {
+		role += ", coordinator"
+	}
+	return role
+}
+
+// resilience says how many more failures the cluster can bear.
+func resilience(s *peer.Status) string {
+	if !s.Ready {
+		return ""
+	}
+	present := slices.DeleteFunc(slices.Clone(s.Members), func(m peer.Member) bool { return !m.Voter })
+	voters := len(present) + len(s.Absent)
+	spare := len(present) - (voters/2 + 1)
+	switch {
+	case voters == 1 && len(present) == 1 && len(s.Members) == 2:
+		return present[0].Name + " is the sole voter and cannot be lost. Any third machine cures that."
+	case voters == 1 && len(present) == 1:
+		return present[0].Name + " is the sole voter and cannot be lost."
+	case spare <= 0:
+		return fmt.Sprintf("%d of %d voters are up: no more can be lost.", len(present), voters)
+	}
+	return fmt.Sprintf("%d of %d voters are up: any %d can be lost.", len(present), voters, spare)
+}

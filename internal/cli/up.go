@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/peer/peer"
+)
+
+func upCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "up",
+		Usage:     "run this machine's peer, in the foreground",
+		UsageText: "peer up --key-file FILE [--expect N] [flags]",
+		Description: `Finds the other machines that have the key, and serves the commands run on this one.
+SIGTERM or Ctrl-C hands over and exits 0. The key may also come in PEER_KEY.
+
+Examples:
+  peer up --key-file cluster.key --expect 3    # on each of the first three machines
+  peer up --key-file cluster.key               # on any that comes later
+  peer up --key-file cluster.key --expect 1    # a cluster of one
+  peer up --key-file cluster.key --no-multicast --join 10.0.0.5`,
+		Flags: fromEnvironment(
+			&cli.StringFlag{Name: "key-file", TakesFile: true, Usage: "read the cluster key from `FILE`"},
+			numberFlag("expect", "found a cluster once `N` new machines meet; without it, only join one", 1, math.MaxInt32),
+			&cli.StringFlag{Name: "name", Usage: "call this machine `NAME`", DefaultText: "its host name"},
+			rankFlag("this machine's rank `N`: the highest leads (default: 0)"),
+			&cli.StringFlag{Name: "data-dir", TakesFile: true, Usage: "keep this machine's identity and vote in `DIR`"},
+			&cli.StringFlag{Name: "socket", TakesFile: true, Usage: "serve local commands at `PATH`"},
+			&cli.StringFlag{Name: "socket-group", Usage: "also let the users in `GROUP` use the socket"},
+			&cli.StringFlag{Name: "interface", Usage: "use only the interface with this `NAME|CIDR`"},
+			numberFlag[uint16]("port", fmt.Sprintf("talk to other peers on port `N` (default: %d, or any if that is taken)", peer.DefaultPort), 1, math.MaxUint16),
+			&cli.StringSliceFlag{Name: "join", Usage: "also look for a peer at `HOST[:PORT]`; may be repeated"},
+			&cli.BoolFlag{Name: "no-multicast", Usage: "find peers through --join alone"},
+			durationFlag("lease", "have the others wait `D` for this machine if it falls silent (default: "+peer.DefaultLease.String()+")"),
+			parsedFlag("log-level", "log from `LEVEL` up: debug, info, warn or error (default: info)", parseLogLevel),
+		),
+		Action: runUp,
+	}
+}
+
+// fromEnvironment lets each flag also be read from PEER_<FLAG>.
+func fromEnvironment(flags ...cli.Flag) []cli.Flag {
+	for _, flag := range flags {
+		variable := func(name string) []string {
+			return []string{"PEER_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))}
+		}
+		switch f := flag.(type) {
+		case *cli.StringFlag:
+			f.EnvVars = variable(f.Name)
+		case *cli.StringSliceFlag:
+			f.EnvVars = variable(f.Name)
+		case *cli.BoolFlag:
+			f.EnvVars = variable(f.Name)
+		case *cli.GenericFlag:
+			f.EnvVars = variable(f.Name)
+		}
+	}
+	return flags
+}
+
+func parseLogLevel(text string) (level slog.Level, err error) {
+	if level.UnmarshalText([]byte(text)) != nil {
+		return 0, errors.New("give debug, info, warn or error")
+	}
+	return level, nil
+}
+
+func runUp(c *cli.Context) error {
+	config, err := upConfig(c)
+	if err != nil {
+		return err
+	}
+	// A log reader that goes away must not take the peer with it.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := untilStopped(c.Context)
+	defer stop()
+
+	client, err := peer.Open(ctx, config)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return exitWith(exitUsage, err)
+	}
+	select {
+	case <-ctx.Done():
+		stop() // so that a second signal does not wait for the handover
+		return client.Close()
+	case <-client.Done():
+		if err := client.Err(); !errors.Is(err, peer.ErrLeft) {
+			client.Close()
+			return exitWith(exitFailure, err)
+		}
+		return client.Close()
+	}
+}
+
+// untilStopped returns a context that ends when the process is asked to stop.
+func untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(ctx, signals...)
+}
+
+func upConfig(c *cli.Context) (peer.Config, error) {
+	if c.Args().Present() {
+		// It is not quoted back, since it may well be the key.
+		return peer.Config{}, usageErrorf("up takes only flags: the usage is '%s'", synopsis(c))
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: valueOf[slog.Level](c, "log-level")}))
+	key, err := loadKey(c.String("key-file"), log)
+	return peer.Config{
+		Key:         key,
+		Expect:      valueOf[int](c, "expect"),
+		Name:        c.String("name"),
+		Rank:        valueOf[peer.Rank](c, "rank"),
+		DataDir:     c.String("data-dir"),
+		Socket:      cmp.Or(c.String("socket"), peer.DefaultSocket()),
+		SocketGroup: c.String("socket-group"),
+		Interface:   c.String("interface"),
+		Port:        valueOf[uint16](c, "port"),
+		// PEER_JOIN may be empty, or have spaces between its addresses.
+		Join:        strings.Fields(strings.Join(c.StringSlice("join"), " ")),
+		NoMulticast: c.Bool("no-multicast"),
+		Lease:       valueOf[time.Duration](c, "lease"),
+		Logger:      log,
+	}, err
+}
