@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/rand/v2"
 	"net/netip"
@@ -27,8 +28,8 @@ type Endpoint struct {
 	numbered   map[uint32]*link // by the number of our end
 	live       []*link          // those that are up
 	lastNumber uint32
-	hints      fifo[uint32] // numbers of the latest links made for sightings
-	kept       map[ids.Session]bool
+	hints      fifo[uint32]                  // numbers of the latest links made for sightings
+	kept       map[ids.Session]clock.Instant // since when
 	relays     []ids.Session
 
 	active []*link // to be served by the next Flush
@@ -52,7 +53,6 @@ func NewEndpoint(config Config, host Host) *Endpoint {
 		now:       1,
 		links:     make(map[ids.Session]*link),
 		numbered:  make(map[uint32]*link),
-		kept:      make(map[ids.Session]bool),
 	}
 	e.SetKeys(config.Keys)
 	return e
@@ -132,13 +132,14 @@ func (e *Endpoint) Discard(to ids.Session, lane Lane) {
 
 // Keep replaces the set of sessions whose links are never forgotten.
 func (e *Endpoint) Keep(sessions []ids.Session) {
-	clear(e.kept)
+	kept := make(map[ids.Session]clock.Instant, len(sessions))
 	for _, s := range sessions {
-		e.kept[s] = true
+		kept[s] = cmp.Or(e.kept[s], e.now)
 	}
+	e.kept = kept
 	for _, l := range e.timers {
-		if l.kept != e.kept[l.session] {
-			l.kept, l.unkept = !l.kept, 0
+		if _, keep := kept[l.session]; keep != l.kept {
+			l.kept, l.unkept = keep, 0
 			l.dialAt = min(l.dialAt, e.now.Add(l.retryLimit()))
 			e.activate(l)
 		}

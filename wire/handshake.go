@@ -33,7 +33,7 @@ type handshake struct {
 	from         linkEnd // only the session, before stepOffer
 	to           ids.Session
 	cookie, echo cookie
-	age          time.Duration // of the sender's end
+	age          time.Duration // for at least this long the sender has had no other end
 }
 
 func (h *handshake) append(dst []byte) []byte {
@@ -108,9 +108,8 @@ func (e *Endpoint) receiveHandshake(now clock.Instant, from route, packet []byte
 		return false
 	}
 	l.heard = now
-	l.age.start(now)
 	if h.step != stepAccept {
-		reply.from, reply.age = l.local, now.Sub(clock.Instant(l.age))
+		reply.from, reply.age = l.local, now.Sub(l.since)
 		e.sendBy(from, reply.to, e.sealHandshake(now, reply))
 	}
 	switch {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"container/heap"
 	"slices"
 	"time"
@@ -36,8 +37,8 @@ type link struct {
 	dialUntil clock.Instant
 
 	kept     bool
-	hintOnly bool // nothing but a sighting, which may be a replay, speaks for it
-	age      stopwatch
+	hintOnly bool          // nothing but a sighting, which may be a replay, speaks for it
+	since    clock.Instant // any earlier link to the session was forgotten by then
 	unkept   stopwatch
 	heard    clock.Instant
 
@@ -93,13 +94,14 @@ func (e *Endpoint) need(s ids.Session) *link {
 }
 
 func (e *Endpoint) newLink(s ids.Session) *link {
-	if s == e.session || !e.kept[s] && len(e.links) >= maxLinks+len(e.kept) {
+	keptSince, kept := e.kept[s]
+	if s == e.session || !kept && len(e.links) >= maxLinks+len(e.kept) {
 		return nil
 	}
 	e.lastNumber++
 	l := &link{
 		session: s, local: linkEnd{e.session, e.lastNumber, e.newSalt()},
-		kept: e.kept[s], replyAt: clock.Never, due: clock.Never,
+		kept: kept, since: cmp.Or(keptSince, e.now), replyAt: clock.Never, due: clock.Never,
 	}
 	e.links[s], e.numbered[l.local.number] = l, l
 	heap.Push(&e.timers, l)

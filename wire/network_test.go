@@ -14,7 +14,12 @@ import (
 	"github.com/peer/peer/internal/ids"
 )
 
-const ms = time.Millisecond
+const (
+	ms    = time.Millisecond
+	never = clock.Never
+)
+
+type session = ids.Session
 
 var testKeys = Keyring{Send: Key{1}}
 
@@ -37,6 +42,7 @@ type flight struct {
 	at       clock.Instant
 	from, to netip.AddrPort
 	packet   []byte
+	lost     bool
 }
 
 // node is an Endpoint and its Host.
@@ -155,8 +161,9 @@ func (w *network) flush(n *node) {
 			w.Fatalf("sent a packet of %d bytes that starts with %#x", len(packet), packet[0])
 		}
 		f := flight{from: n.addr, to: to, packet: bytes.Clone(packet)}
+		f.lost = w.cuts[[2]*node{n, w.at(to)}] || w.random.Float64() < w.loss
 		w.recorded = append(w.recorded, f)
-		if w.cuts[[2]*node{n, w.at(to)}] || w.random.Float64() < w.loss {
+		if f.lost {
 			return
 		}
 		w.launch(f)
