@@ -182,7 +182,9 @@ func (b *Bully) receiveElection(now clock.Instant, c *campaign, asker contender,
 func (b *Bully) receiveCoordinator(now clock.Instant, c *campaign, winner contender) {
 	switch {
 	case winner.beats(c.self):
-		if c.phase == winning {
+		// Those whom this candidate answered may outrank a sitting leader too,
+		// and would wait in vain for a better COORDINATOR.
+		if c.phase == winning || c.self.outranks(winner) {
 			b.giveWay(c)
 		}
 		c.rechecked = c.rechecked && c.leader.member == winner.member

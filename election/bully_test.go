@@ -128,6 +128,15 @@ func TestWithdrawingAnswererCostsNoTimeout(t *testing.T) {
 	c.expectLeader(1)
 }
 
+func TestAnswererThatIsHeldBackCostsNoTimeout(t *testing.T) {
+	c := newCluster(t, 3)
+	c.at(1).stand(1, false)
+	c.expectLeader(1)
+	c.at(2).stand(5, false)
+	c.at(3).stand(10, true) // answers 2, and then learns that it may not depose 1
+	c.expectLeader(3)
+}
+
 func TestCandidatesJoiningOneByOneCostLinearMessages(t *testing.T) {
 	const n = 40
 	c := newCluster(t, n)
@@ -187,21 +196,13 @@ func converge(t *testing.T, rng *rand.Rand) {
 			c.deliver(c.net.Random(rng))
 		}
 	}
-	drain := func() {
-		for steps := 0; !c.net.Quiet(); steps++ {
-			if steps == 10_000 {
-				t.Fatal("the election never falls silent")
-			}
-			c.deliver(c.net.Random(rng))
-			c.members[rng.IntN(len(c.members))].takeHold()
+	// From here on no time passes: with everyone alive, no timeout is needed.
+	for steps := 0; !c.net.Quiet(); steps++ {
+		if steps == 10_000 {
+			t.Fatal("the election never falls silent")
 		}
-	}
-	drain()
-	if mixed { // only a held-back answerer leaves anyone waiting for a timeout
-		c.timeOut()
-		drain()
-		c.timeOut()
-		drain()
+		c.deliver(c.net.Random(rng))
+		c.members[rng.IntN(len(c.members))].takeHold()
 	}
 	expectRightfulWinner(c)
 	for _, m := range c.members {

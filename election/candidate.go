@@ -32,8 +32,13 @@ func (c contender) beats(other contender) bool {
 	case other.leading && !c.leading:
 		return c.deposes(other)
 	default:
-		return cmp.Or(cmp.Compare(c.Rank, other.Rank), cmp.Compare(c.Node, other.Node), cmp.Compare(c.member, other.member)) > 0
+		return c.outranks(other)
 	}
+}
+
+// outranks reports whether c would beat other if neither were leading.
+func (c contender) outranks(other contender) bool {
+	return cmp.Or(cmp.Compare(c.Rank, other.Rank), cmp.Compare(c.Node, other.Node), cmp.Compare(c.member, other.member)) > 0
 }
 
 func (c contender) deposes(leader contender) bool {

@@ -83,7 +83,7 @@ func (c *Cluster) End(cl *Claim) {
 	m.submitHeads()
 }
 
-// Reask cancels a wait and asks again with the same time and a new ticket.
+// Reask cancels a wait and asks again with a new ticket.
 func (c *Cluster) Reask(cl *Claim) {
 	if cl.State != Waiting {
 		return

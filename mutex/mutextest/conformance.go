@@ -123,7 +123,10 @@ func random(s scenario) {
 		case roll >= 70 && roll < 82 && len(s.live) > 0:
 			s.End(pick(s, s.live...))
 		case roll >= 82 && roll < 88 && len(s.live) > 0:
-			s.Reask(pick(s, s.live...))
+			// A request may be older than ones that its member has answered.
+			cl := pick(s, s.live...)
+			cl.Time -= pick[ids.Stamp](s, 0, 0, 3, 30)
+			s.Reask(cl)
 		case roll >= 88 && roll < 94:
 			s.Advance(s.anyone(), ids.Stamp(s.Rand.IntN(10)))
 		case roll >= 94 && roll < 99:
