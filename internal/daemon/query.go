@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/peer/peer/discovery"
@@ -63,11 +64,41 @@ func (d *Daemon) Ask(ctx context.Context, caller *api.Caller, q local.Query) (lo
 // addDiscovery completes the engine's status with what only discovery knows.
 func addDiscovery(status *api.Status, report discovery.Report) {
 	status.Warnings = append(slices.Clip(status.Warnings), report.Warnings()...)
-	if status.Warnings == nil {
-		status.Warnings = []string{}
+	status.Members = slices.Clone(status.Members)
+	for i := range status.Members {
+		if status.Members[i].Self {
+			status.Members[i].Address = ownAddress(report, status.Members)
+		}
 	}
 	status.Counters.PacketsDropped += report.Junk
 	if !status.Ready && report.Peers == 0 && len(report.OtherKeys) > 0 {
 		status.Reason = fmt.Sprintf("the only peers heard, such as %v, have another cluster key: copy the same key file to every machine", report.OtherKeys[0])
 	}
+}
+
+// ownAddress picks, of this machine's addresses, the one most like another member's.
+func ownAddress(report discovery.Report, members []api.Member) string {
+	var other netip.AddrPort
+	for _, m := range members {
+		if other, _ = netip.ParseAddrPort(m.Address); other.IsValid() {
+			break
+		}
+	}
+	best, bestBits := "", -1
+	for _, link := range report.Interfaces {
+		for _, addr := range link.Addresses {
+			if bits := commonBits(addr, other.Addr()); link.PassedOver == "" && bits > bestBits {
+				best, bestBits = netip.AddrPortFrom(addr, report.Port).String(), bits
+			}
+		}
+	}
+	return best
+}
+
+func commonBits(a, b netip.Addr) int {
+	bits := a.BitLen()
+	for bits > 0 && !netip.PrefixFrom(a, bits).Contains(b.WithZone("")) {
+		bits--
+	}
+	return bits
 }

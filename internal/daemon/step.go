@@ -67,7 +67,8 @@ func (d *Daemon) leave() {
 		if d.woken > 0 {
 			d.crowded, d.woken = d.woken > 1, 0
 		}
-		if next := d.engine.Next(); next < d.wakeAt {
+		next := d.engine.Next()
+		if d.again = next <= d.now; !d.again && next < d.wakeAt {
 			d.wakeAt = min(next, d.now.Add(longestSleep))
 			d.timer.Reset(d.wakeAt.Sub(d.now))
 		}
@@ -80,7 +81,7 @@ func (d *Daemon) leave() {
 			d.haltIfStopped()
 			break
 		}
-		d.again, d.now = false, max(d.now, clock.Now())
+		d.now = max(d.now, clock.Now())
 	}
 	d.mu.Unlock()
 }

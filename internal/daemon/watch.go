@@ -34,6 +34,7 @@ func (w *watcher) add(event api.Event) {
 		w.missed++
 		return
 	}
+	event.Time = time.Now()
 	w.queue = append(w.queue, event)
 	select {
 	case w.wake <- struct{}{}:
