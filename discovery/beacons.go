@@ -16,6 +16,9 @@ const (
 	firstBeaconGap    = 25 * time.Millisecond
 	minBeaconInterval = 2 * time.Second
 
+	// crowd is how many answers end the burst. Each beacon wakes every peer, and gossip reaches any it missed.
+	crowd = 6
+
 	// settleTime gathers a run of interface changes into one scan.
 	settleTime = 50 * time.Millisecond
 
@@ -31,8 +34,9 @@ func beaconInterval(peers int) time.Duration {
 // beaconer follows the interfaces and sends beacons on them. One goroutine owns it.
 type beaconer struct {
 	*Service
-	masts map[path]*mast
-	round int // since the last change
+	masts     map[path]*mast
+	round     int // since the last change
+	announced time.Time
 }
 
 func (b *beaconer) run(ctx context.Context, changed <-chan struct{}) {
@@ -131,25 +135,23 @@ func (b *beaconer) openMasts() (opened bool) {
 	return opened
 }
 
-// announce sends one round of beacons and returns the time until the next.
+// announce sends a round of beacons if one is due, and returns the time until the next.
 func (b *beaconer) announce() time.Duration {
+	peers := b.census().live
+	gap := beaconInterval(peers)
+	if burst := firstBeaconGap << min(b.round, 8); peers < crowd {
+		gap = min(gap, burst)
+	} else if early := gap*9/10 - time.Since(b.announced); b.round > 0 && early > 0 {
+		return early + rand.N(gap/5)
+	}
 	for _, p := range b.network.paths {
 		// Beside IPv4, IPv6 speaks later and less often: IPv4 becomes the route where both work.
 		if m := b.masts[p]; m != nil && (!p.spare || b.round%3 == 2) {
 			b.notePath(p, m.send(b.sealBeacon()))
 		}
 	}
-	b.mu.Lock()
-	peers := b.directory.census().live
-	b.mu.Unlock()
-
-	gap := beaconInterval(peers)
-	if burst := firstBeaconGap << min(b.round, 8); burst < minBeaconInterval {
-		// In a crowd the burst thins out: those who answered will pass the news on.
-		gap = max(burst, time.Duration(peers)*firstBeaconGap)
-	}
-	b.round++
-	return gap - gap/10 + rand.N(gap/5)
+	b.round, b.announced = b.round+1, time.Now()
+	return gap*9/10 + rand.N(gap/5)
 }
 
 func (b *beaconer) sealBeacon() []byte {

@@ -82,6 +82,6 @@ func (c *contact) due(now clock.Instant) clock.Instant {
 	if c.misses == 0 {
 		return min(c.heard.Add(quietAfter), c.answered.Add(recheckAfter))
 	}
-	// Every tick for ten minutes, then less and less often, but for ever.
+	// Every tick for twenty minutes, then less and less often, but for ever.
 	return c.asked.Add(min(now.Sub(c.answered)/1200, time.Minute))
 }

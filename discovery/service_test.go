@@ -151,6 +151,7 @@ func TestOneJoinAddressTeachesTheRest(t *testing.T) {
 }
 
 func TestJoinWaitsForItsPeerAndFindsItAgainAfterARestart(t *testing.T) {
+	t.Parallel()
 	keys, addr := newKeys(), freeAddress(t)
 	a, b := start(t, joining(keys, addr)), start(t, joining(keys, addr))
 	eventually(t, "the failure is reported", func() bool { return a.warns("cannot join") })
@@ -163,6 +164,7 @@ func TestJoinWaitsForItsPeerAndFindsItAgainAfterARestart(t *testing.T) {
 }
 
 func TestClustersWithOtherKeysStayApartAndSaySo(t *testing.T) {
+	t.Parallel()
 	a, b := start(t, Config{Keys: newKeys()}), start(t, Config{Keys: newKeys()})
 	eventually(t, "the other key is logged", func() bool { return strings.Contains(a.logged(), "another key") })
 	if r := a.Report(); a.sees(b) || b.sees(a) || r.Peers != 0 || len(r.OtherKeys) == 0 {
@@ -213,6 +215,7 @@ func TestJunkIsCountedAndGetsNoReply(t *testing.T) {
 }
 
 func TestPeerThatSendsBeaconsButNeverAnswersIsReported(t *testing.T) {
+	t.Parallel()
 	keys := newKeys()
 	blocked := start(t, Config{Keys: keys})
 	blocked.Socket().Close()
