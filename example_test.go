@@ -49,7 +49,7 @@ func ExampleDial() {
 		fmt.Println(err)
 		return
 	}
-	defer hold.Release()
+	defer hold.Release() //nolint:errcheck // the context tells of a loss
 
 	// Do the work under hold.Context(), and give the resource hold.Fence().
 	fmt.Println(hold.Name(), hold.Context().Err(), hold.Fence() > 0)
@@ -95,7 +95,7 @@ func ExampleClient_Campaign() {
 		fmt.Println(err)
 		return
 	}
-	defer lead.Release()
+	defer lead.Release() //nolint:errcheck // the context tells of a loss
 
 	// Lead until lead.Context() ends. Any machine can ask who does.
 	leader, err := client.Leader(ctx, "scheduler")

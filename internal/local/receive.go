@@ -27,14 +27,15 @@ func (c *conn) receiveAll(in *frameReader, f *frame) error {
 	now := clock.Now()
 	c.heard.Store(int64(now))
 	c.mu.Lock()
-	grants, pongs, err := 0, 0, error(nil)
+	var grants int
+	var pong bool
+	var err error
 	for {
 		if f.kind == kindGranted {
 			grants++
 			c.crowded.Store(grants > 1)
-		} else if f.kind == kindPong {
-			pongs++
 		}
+		pong = pong || f.kind == kindPong
 		if err = c.receive(now, f); err != nil || !in.buffered() {
 			break
 		}
@@ -44,7 +45,7 @@ func (c *conn) receiveAll(in *frameReader, f *frame) error {
 		}
 	}
 	c.mu.Unlock()
-	if pongs > 0 {
+	if pong { // which may have called for another ping
 		c.out.flush()
 	}
 	return err
