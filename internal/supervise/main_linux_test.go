@@ -122,7 +122,7 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	t.Parallel()
-	dir, err := os.MkdirTemp(home, "")
+	dir, err := os.MkdirTemp(home, "") //nolint:usetesting // another user must reach it, and a socket's path must be short
 	must(errors.Join(err, os.Chmod(dir, 0o777)))
 	s := &scene{T: t, dir: dir, env: []string{"N=" + filepath.Base(dir), "SCENE=" + dir}}
 	t.Cleanup(func() {
@@ -173,11 +173,6 @@ func (s *scene) write(name, text string) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	must(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o755))
-}
-
-func (s *scene) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(s.dir, name))
-	return string(text)
 }
 
 func (s *scene) until(what string, met func() bool) {

@@ -16,6 +16,7 @@ import (
 const stubbornTree = `
 ulimit -c 0
 exec 9>alive; tool claim
+echo command $$ guardian $PPID
 exec 8>&1 >/dev/null 2>&1
 stubborn='trap "" TERM INT HUP QUIT; echo started >&8; exec sleep 60 8>&-'
 sh -c "sh -c '$stubborn' & exec 8>&-; wait" &
@@ -28,6 +29,15 @@ func (s *scene) holdTree(flags, last string) *script {
 	s.Helper()
 	s.write("tree", stubbornTree+last)
 	return s.start("exec peer lock --grace 0.2 "+flags+" $N sh tree").saysTimes(3, "started")
+}
+
+// pids reads what a stubborn tree says first.
+func (p *script) pids() (command, guardian int) {
+	p.scene.Helper()
+	if _, err := fmt.Sscanf(p.output(), "command %d guardian %d", &command, &guardian); err != nil {
+		p.scene.Fatal(err)
+	}
+	return command, guardian
 }
 
 // successor queues a command that fails if any of the tree is alive when it starts.
@@ -54,9 +64,9 @@ func TestTreeDiesBeforeTheNextHolderStarts(t *testing.T) {
 			s := newScene(t)
 			holder := s.holdTree("", "exec sleep 60")
 			next := s.successor()
-			guardian := s.childOf(holder.pid, "lock-guardian")
+			command, guardian := holder.pids()
 			s.signal(map[string]int{
-				"supervisor": holder.pid, "group": -holder.pid, "guardian": guardian, "command": s.childOf(guardian, "sleep"),
+				"supervisor": holder.pid, "group": -holder.pid, "guardian": guardian, "command": command,
 			}[c.target], c.signal)
 			next.ends(0)
 			holder.ends(c.status)
@@ -88,7 +98,8 @@ func TestStoppedSupervisorDoesNotDelayTheRelease(t *testing.T) {
 	holder := s.holdTree("", "exec sleep 60")
 	s.signal(holder.pid, syscall.SIGSTOP)
 	next := s.successor()
-	s.signal(s.childOf(s.childOf(holder.pid, "lock-guardian"), "sleep"), syscall.SIGTERM)
+	command, _ := holder.pids()
+	s.signal(command, syscall.SIGTERM)
 	next.ends(0)
 	s.signal(holder.pid, syscall.SIGCONT)
 	holder.ends(143)
@@ -193,12 +204,9 @@ func TestLeftoversHaveTwoKeepers(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP} {
 		t.Run(sig.String(), func(t *testing.T) {
 			s := newScene(t)
-			holder := s.holdTree("", "echo guardian $PPID >&8")
-			var guardian int
-			_, said, _ := strings.Cut(holder.ends(0), "guardian ")
-			if _, err := fmt.Sscan(said, &guardian); err != nil {
-				t.Fatal(err)
-			}
+			holder := s.holdTree("", "")
+			holder.ends(0)
+			_, guardian := holder.pids()
 			next := s.successor()
 			s.signal(guardian, sig)
 			if sig == syscall.SIGSTOP {
