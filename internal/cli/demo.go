@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"slices"
@@ -53,7 +54,7 @@ func runDemo(c *cli.Context) error {
 	switch {
 	case err == nil:
 		return nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, syscall.EPIPE):
 		return exitWith(exitInterrupted, nil)
 	}
 	return exitWith(exitFailure, err)

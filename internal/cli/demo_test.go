@@ -25,7 +25,7 @@ func mustLeaveNothing(t *testing.T, m *machine, demo *process) {
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string][]string{
-		"":          {"It reads 600", "takes over after", "rejoins"},
+		"tour":      {"It reads 600", "takes over after", "rejoins"},
 		"bully":     {"─ ELECTION ─", "─ ANSWER ─", "─ COORDINATOR ─", "× killed", "┳ leads"},
 		"broadcast": {"─ REQUEST ─", "─ OK ─", "┳ enters"},
 		"central":   {"─ REQUEST ─", "─ GRANT ─", "─ DENY ─", "─ RELEASE ─"},
@@ -35,7 +35,7 @@ func TestDemo(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t).with("PEER_LEASE=not for the demo")
 			args := []string{"demo"}
-			if line != "" {
+			if line != "tour" {
 				args = append(args, line)
 			}
 			demo := m.start(args...)

@@ -46,9 +46,14 @@ func usageErrorf(format string, args ...any) error {
 
 // flagError rewords a complaint of package flag, which writes every flag with one dash.
 func flagError(_ *cli.Context, err error, _ bool) error {
+	text := err.Error()
+	if strings.Contains(text, " as bool value ") || strings.HasPrefix(text, "invalid boolean value ") {
+		text, _, _ = strings.Cut(text, ": ")
+		text += ": give true or false"
+	}
 	return usageErrorf("%s", strings.NewReplacer(
-		" for flag -", " for --", " for -", " for --", " as value for flag ", " for --",
-	).Replace(err.Error()))
+		" for flag -", " for --", " for -", " for --", " as value for flag ", " for --", " for flag ", " for --",
+	).Replace(text))
 }
 
 // report prints err as one line and returns its exit status.

@@ -98,7 +98,9 @@ func startCluster(t *testing.T, n int) []*machine {
 	}
 	for _, m := range machines {
 		m.ok("status", "--wait", testLimit.String())
-		eventually(t, "the view is whole", func() bool { return len(decode[peer.Status](t, m.run("status", "--json").stdout.String()).Members) == n })
+		eventually(t, "the view is whole", func() bool {
+			return len(decode[peer.Status](t, m.run("status", "--json").stdout.String()).Members) == n
+		})
 	}
 	return machines
 }

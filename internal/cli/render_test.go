@@ -10,11 +10,11 @@ import (
 )
 
 // hostile has an escape sequence, a C1 control, a bidi override, DEL, a line separator and a newline.
-const hostile = "a\x1b[2J\u009b\u202e\x7f\u2028\nb"
+const hostile = "a\x1b[2J\u009b\u202e\x7f\u2028\n~"
 
 func mustBeInert(t *testing.T, text string) {
 	t.Helper()
-	if strings.ContainsAny(text, "\x1b\u009b\u202e\x7f\u2028") || strings.Contains(text, "\nb") {
+	if strings.ContainsAny(text, "\x1b\u009b\u202e\x7f\u2028") || strings.Contains(text, "\n~") {
 		t.Errorf("raw control characters in %q", text)
 	}
 }
@@ -22,7 +22,7 @@ func mustBeInert(t *testing.T, text string) {
 func TestSafe(t *testing.T) {
 	for text, want := range map[string]string{
 		`größe 打印机 "a\b"`: `größe 打印机 "a\b"`,
-		hostile:           `a\x1b[2J\u009b\u202e\x7f\u2028\nb`,
+		hostile:           `a\x1b[2J\u009b\u202e\x7f\u2028\n~`,
 		"\xff\x9b\t":      `\xff\x9b\t`,
 	} {
 		if got := safe(text); got != want {
@@ -65,7 +65,7 @@ func TestListingText(t *testing.T) {
 		Elections: []peer.Lock{{Name: "db", Holders: []peer.Party{{Machine: "c", Fence: 8, Age: 5, Rank: new(peer.Rank(3)), Value: "x", Up: true}}}},
 	})
 	want := `NAME   MODE       ALGORITHM  STATE       WHO                 AGE    TOKEN  DETAILS
-board  2 slots    ring       held        ann@a (booking)     1h01m  7      slot 1, 1m30s left, machine down, note: v2
+board  2 slots    ring       held        ann@a (booking)     1h02m  7      slot 1, 1m30s left, machine down, note: v2
 board  exclusive  ring       waiting #1  bo@b (make, pid 9)  250ms  -
 
 ELECTION  STATE   WHO  AGE  TOKEN  DETAILS

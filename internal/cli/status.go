@@ -41,6 +41,9 @@ func runStatus(c *cli.Context) error {
 		return err
 	}
 	if limit := valueOf[time.Duration](c, "wait"); limit > 0 {
+		var cancel context.CancelFunc
+		c.Context, cancel = context.WithTimeout(c.Context, limit+lookupTimeout)
+		defer cancel()
 		waitUntilReady(c, limit)
 	}
 	return askPeer(c, func(ctx context.Context, client *peer.Client) error {

@@ -111,8 +111,10 @@ func brief(d time.Duration) string {
 	case d < time.Hour:
 		return d.Round(time.Second).String()
 	case d < 2*day:
+		d = d.Round(time.Minute)
 		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
 	}
+	d = d.Round(time.Hour)
 	return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
 }
 

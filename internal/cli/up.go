@@ -18,6 +18,9 @@ import (
 	"github.com/peer/peer"
 )
 
+// readinessEvery is how often up checks whether it has news for its log.
+const readinessEvery = time.Second
+
 func upCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "up",
@@ -33,7 +36,7 @@ Examples:
   peer up --key-file cluster.key --no-multicast --join 10.0.0.5`,
 		Flags: fromEnvironment(
 			&cli.StringFlag{Name: "key-file", TakesFile: true, Usage: "read the cluster key from `FILE`"},
-			numberFlag("expect", "found a cluster once `N` new machines meet; without it, only join one", 1, math.MaxInt32),
+			numberFlag("expect", "found a cluster once `N` new machines meet; without it, only join one", 1, peer.MaxMembers),
 			&cli.StringFlag{Name: "name", Usage: "call this machine `NAME`", DefaultText: "its host name"},
 			rankFlag("this machine's rank `N`: the highest leads (default: 0)"),
 			&cli.StringFlag{Name: "data-dir", TakesFile: true, Usage: "keep this machine's identity and vote in `DIR`"},
@@ -94,6 +97,7 @@ func runUp(c *cli.Context) error {
 		}
 		return exitWith(exitUsage, err)
 	}
+	go logReadiness(ctx, client, config.Logger)
 	select {
 	case <-ctx.Done():
 		stop() // so that a second signal does not wait for the handover
@@ -104,6 +108,28 @@ func runUp(c *cli.Context) error {
 			return exitWith(exitFailure, err)
 		}
 		return client.Close()
+	}
+}
+
+// logReadiness says when the peer can grant, and why if it cannot for two checks
+// in a row. It polls, since a watch would have every member report every grant.
+func logReadiness(ctx context.Context, client *peer.Client, log *slog.Logger) {
+	var last peer.Status
+	told, stallLevel := "nothing yet", slog.LevelInfo // waiting for the others at the start is normal
+	for sleep(ctx, readinessEvery) == nil {
+		status, err := client.Status(ctx)
+		switch {
+		case err != nil:
+			return
+		case status.Reason == told:
+		case status.Ready:
+			log.Info("ready", "name", status.Name, "members", len(status.Members))
+			told, stallLevel = status.Reason, slog.LevelWarn
+		case status.Reason == last.Reason:
+			log.Log(ctx, stallLevel, "not ready", "reason", status.Reason)
+			told = status.Reason
+		}
+		last = status
 	}
 }
 

@@ -93,7 +93,7 @@ func TestUpRefusesWhatIsInUse(t *testing.T) {
 func TestWithoutAQuorum(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t).with("PEER_KEY=" + peer.NewKey().Text())
-	m.start("up", "--expect", "3", "--port", freePort(t))
+	up := m.start("up", "--expect", "3", "--port", freePort(t))
 	eventually(t, "the peer answers", func() bool { return m.run("status").stdout.String() != "" })
 
 	p := m.start("status", "--json", "--wait", "50ms")
@@ -105,4 +105,5 @@ func TestWithoutAQuorum(t *testing.T) {
 	m.fails(exitUnavailable, "", "acquire", "-w", "0.3", "x")
 	waiter := m.start("acquire", "x")
 	waiter.prints(&waiter.stderr, "no quorum")
+	up.prints(&up.stderr, "1 of 3 expected")
 }

@@ -61,6 +61,7 @@ func TestWrongUsageGetsOneLine(t *testing.T) {
 		m.fails(exitUsage, want, strings.Split(line, " ")...)
 	}
 	m.with("PEER_LEASE=soon").fails(exitUsage, "PEER_LEASE", "up")
+	m.with("PEER_NO_MULTICAST=yes").fails(exitUsage, "for --no-multicast: give true or false", "up")
 }
 
 func TestNoPeerIsNeverBusy(t *testing.T) {

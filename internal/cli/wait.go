@@ -17,7 +17,7 @@ import (
 const (
 	// tellAfter is how long a wait lasts before it is worth saying who is in the way.
 	tellAfter = 200 * time.Millisecond
-	// lookupTimeout bounds the search for who that is.
+	// lookupTimeout bounds a question that only explains a wait, such as who that is.
 	lookupTimeout = time.Second
 )
 
@@ -141,7 +141,7 @@ func (r *request) options() []peer.Option {
 	var once sync.Once
 	return append(options, peer.OnStall(func(reason string) {
 		if reason != "" {
-			once.Do(func() { notef("no quorum, still waiting for %v: %s", r, reason) })
+			once.Do(func() { notef("waiting for %v: %s", r, reason) })
 		}
 	}))
 }

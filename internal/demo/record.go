@@ -45,6 +45,9 @@ func (s *stage) chart(algorithm string) error {
 		if err != nil {
 			return err
 		}
+		if slices.Contains(step.shows, noMessage) && slices.ContainsFunc(seen, func(s sighting) bool { return s.Message != nil && s.Message.Sent }) {
+			return errors.New("that should have cost no message: this is a bug, please report it")
+		}
 		for _, each := range order.sort(seen) {
 			s.say("%s", drawing.row(&each))
 		}
@@ -98,7 +101,7 @@ func watch(ctx context.Context, client *peer.Client, m int, protocol string, ope
 // collect gathers sightings until each expected kind of message has arrived and all is quiet.
 func collect(ctx context.Context, sightings <-chan sighting, expected []string) ([]sighting, error) {
 	var seen []sighting
-	expected = slices.Clone(expected)
+	expected = slices.DeleteFunc(slices.Clone(expected), func(kind string) bool { return kind == noMessage })
 	for {
 		var quiet <-chan time.Time
 		if len(expected) == 0 {

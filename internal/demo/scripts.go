@@ -20,6 +20,9 @@ type step struct {
 	shows   []string
 }
 
+// noMessage, in place of the kinds, says that a step must cost no message at all.
+const noMessage = "none"
+
 // move is one thing that a machine does, or that must happen to it.
 type move struct {
 	do      func(*stage, int) error
@@ -86,7 +89,7 @@ func scriptFor(algorithm string) script {
 				{"gamma asks. alpha defers, and so does beta, which asked earlier.", []move{asks(gamma)}, []string{"REQUEST"}},
 				{"alpha releases, and sends what it deferred.", []move{releases(alpha), enters(beta)}, []string{"OK"}},
 				{"beta releases.", []move{releases(beta), enters(gamma)}, []string{"OK"}},
-				{"gamma releases and asks again. It has kept both OKs, so that costs no message.", []move{releases(gamma), asks(gamma), enters(gamma), releases(gamma)}, nil},
+				{"gamma releases and asks again. It has kept both OKs, so that costs no message.", []move{releases(gamma), asks(gamma), enters(gamma), releases(gamma)}, []string{noMessage}},
 			},
 		},
 		"central": {
@@ -102,11 +105,11 @@ func scriptFor(algorithm string) script {
 		},
 		"ring": {
 			"Token ring. Only the member with the TOKEN may enter, once a visit, and then passes it on.\n" +
-				"When nobody wants it, it parks, so an idle ring sends nothing.",
+				"After a lap in which nobody wants it, it parks, so an idle ring sends nothing. WANT wakes it.",
 			[]step{
-				{"alpha asks, and gets the token.", []move{asks(alpha), enters(alpha)}, nil},
+				{"alpha asks, and enters once it has the token.", []move{asks(alpha), enters(alpha)}, nil},
 				{"beta and gamma ask, while alpha holds.", []move{asks(beta), asks(gamma)}, nil},
-				{"Each takes its turn and passes the token on. After the last, it parks.", []move{releases(alpha), {(*stage).bothTakeTurns, beta}}, []string{"TOKEN"}},
+				{"Each takes its turn, in the ring's order. Then the token parks.", []move{releases(alpha), {(*stage).bothTakeTurns, beta}}, []string{"TOKEN"}},
 			},
 		},
 	}[algorithm]
