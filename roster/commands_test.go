@@ -247,6 +247,21 @@ func TestLargeStateTravelsAsChanges(t *testing.T) {
 	w.expectNoLapse(w.on()...)
 }
 
+func TestLargeEntryIsNotRepeatedToASlowDisk(t *testing.T) {
+	const size = 100 << 10
+	w := newCluster(t, 1, 3)
+	leader := w.leader()
+	for _, m := range w.others(leader) {
+		m.fsync = time.Second
+	}
+	w.bytes, w.loss = 0, 0.1
+	leader.submit(NewEpoch{})
+	w.others(leader)[0].refused(Break{By: strings.Repeat("x", size)}, api.ErrNotHeld)
+	if w.bytes > 20*size {
+		w.fatalf("it was sent about %d times", w.bytes/size)
+	}
+}
+
 func TestLogStaysBounded(t *testing.T) {
 	w := newCluster(t, 1, 1)
 	m := w.machines[0]

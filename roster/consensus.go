@@ -196,11 +196,11 @@ func (r *Roster) sendRaft(m *pb.Message) {
 	if seat, ok := r.state.seats.find(to); ok {
 		c.meet(to, seat.Node, r.state.seats)
 	}
+	if r.lead != nil && !r.lead.ship(r.now, m) {
+		return
+	}
 	body, err := proto.Marshal(m)
 	must(err)
-	if l := r.lead; l != nil && m.GetType() == pb.MsgSnap {
-		l.snapshotDue[to] = r.now.Add(bulkTime(len(body)))
-	}
 	// One node can have two seats, while one whose log it has lost is replaced.
 	if node := c.nodes[to]; node != r.cfg.Node {
 		r.send(r.peers.sessionOf(node), &raftMessage{Node: r.cfg.Node, Age: r.now.Sub(c.vouched), Body: body})

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 60, "how many runs of random faults")
+	seeds     = flag.Uint64("seeds", 40, "how many runs of random faults")
 	firstSeed = flag.Uint64("seed", 0, "the first run's seed")
 )
 

@@ -24,8 +24,8 @@ type leader struct {
 	lastStamp time.Duration
 	stampAt   clock.Instant
 
-	heard       map[seatID]clock.Instant
-	snapshotDue map[seatID]clock.Instant
+	heard   map[seatID]clock.Instant
+	shipped map[seatID]shipment
 	// While a quorum's reply is awaited, heartbeats are repeated at repeatAt.
 	repeatAt, waitingSince clock.Instant
 	repeats                int
@@ -42,7 +42,7 @@ func (r *Roster) startLeading(inherited clock.Instant) {
 	r.lead = &leader{
 		term: r.raft.Term, inherited: inherited,
 		stampAt: never, repeatAt: never, handOverBy: never,
-		heard: map[seatID]clock.Instant{}, snapshotDue: map[seatID]clock.Instant{},
+		heard: map[seatID]clock.Instant{}, shipped: map[seatID]shipment{},
 		leases:     leases{tenants: map[ids.Member]*tenant{}, beatAt: r.now.Add(r.pace.beat()), readAt: never},
 		admissions: admissions{reviewAt: never},
 		feeds:      feeds{feedOf: map[ids.Session]*feed{}, feedAt: never},
@@ -150,12 +150,36 @@ func (r *Roster) repeatHeartbeat() {
 	c.stepTimer(pb.MsgBeat)
 }
 
+// shipment is the last large message sent to a seat.
+type shipment struct {
+	after    uint64 // the index that its entries follow
+	snapshot bool
+	due      clock.Instant
+}
+
+// ship reports whether to send a message. Raft repeats a probe at every
+// heartbeat, and a large one is already on its way, reliably.
+func (l *leader) ship(now clock.Instant, m *pb.Message) bool {
+	to, snapshot, size := seatID(m.GetTo()), m.GetType() == pb.MsgSnap, len(m.GetSnapshot().GetData())
+	for _, e := range m.GetEntries() {
+		size += len(e.GetData())
+	}
+	if !snapshot && size <= maxDatagram {
+		return true
+	}
+	if last := l.shipped[to]; !snapshot && last.after == m.GetIndex() && now < last.due {
+		return false
+	}
+	l.shipped[to] = shipment{after: m.GetIndex(), snapshot: snapshot, due: now.Add(bulkTime(size))}
+	return true
+}
+
 // retrySnapshots lets Raft send again those that should have arrived.
 func (r *Roster) retrySnapshots() {
 	l := r.lead
 	for _, seat := range r.state.seats {
-		if due, ok := l.snapshotDue[seat.ID]; ok && due <= r.now {
-			delete(l.snapshotDue, seat.ID)
+		if last := l.shipped[seat.ID]; last.snapshot && last.due <= r.now {
+			delete(l.shipped, seat.ID)
 			r.raft.node.ReportSnapshot(uint64(seat.ID), raft.SnapshotFailure)
 		}
 	}

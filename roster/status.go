@@ -25,14 +25,8 @@ func (r *Roster) Leader() ids.Node {
 	return 0
 }
 
-// Reason says why there is no lease, and the next step. It speaks as of the
-// last call that gave the time, and is empty if the lease was valid then.
-func (r *Roster) Reason() string {
-	if r.serving() {
-		return ""
-	}
-	return r.whyNotServing()
-}
+// Reason is for a caller that finds the lease missing: it says why, and the next step.
+func (r *Roster) Reason() string { return r.whyNotServing() }
 
 func (r *Roster) whyNotServing() string {
 	s := r.state
