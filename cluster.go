@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/peer/peer/discovery"
 	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/local"
 )
@@ -13,6 +14,18 @@ import (
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	answer, err := c.backend.Ask(ctx, local.Query{Topic: local.TopicStatus})
 	return answer.Status, err
+}
+
+// Diagnostics is a status, and what the peer saw of the network at the same moment.
+type Diagnostics struct {
+	Status  Status           `json:"status"`
+	Network discovery.Report `json:"network"`
+}
+
+// Diagnostics gives what `peer doctor` works from. It needs no quorum.
+func (c *Client) Diagnostics(ctx context.Context) (Diagnostics, error) {
+	answer, err := c.backend.Ask(ctx, local.Query{Topic: local.TopicNetwork})
+	return Diagnostics{Status: answer.Status, Network: answer.Network}, err
 }
 
 // WaitReady waits until the peer can grant. If ctx ends first, it returns the
@@ -80,6 +93,13 @@ func (c *Client) Leave(ctx context.Context) error {
 // safe only if a majority of the voters is gone for good.
 func (c *Client) Recover(ctx context.Context, floor Fence) error {
 	return c.change(ctx, api.Op{Verb: api.Recover, Fence: floor})
+}
+
+// RotateKey moves every member to a new key without disturbing any hold, and
+// returns once the old key is refused. Members keep the new key in their data
+// directories; a machine that is off has to be given it.
+func (c *Client) RotateKey(ctx context.Context, key Key) error {
+	return c.change(ctx, api.Op{Verb: api.RotateKey, Name: key.Text()})
 }
 
 // change may still take effect after it has returned ctx's error.

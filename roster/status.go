@@ -88,7 +88,17 @@ func (r *Roster) Warnings() []string {
 		}
 	}
 	s := r.state
-	if s == nil || !r.serving() {
+	if s == nil || r.Halted() || r.me.leaving {
+		return all
+	}
+	if !r.serving() {
+		// The view is stale, so only silence tells which voters are missing.
+		patience := surveyEvery * time.Duration(4+len(r.peers.list)/surveySize)
+		for _, v := range s.Voters {
+			if b := r.peers.bindings[v.Node]; v.Node != r.cfg.Node && (b == nil || b.heard == 0 || r.now.Sub(b.heard) > patience) {
+				warn("voter %q does not answer: start it, or repair the network to it", v.Name)
+			}
+		}
 		return all
 	}
 	if len(s.Voters) == 1 && len(s.Members) == 2 {

@@ -18,6 +18,7 @@ const (
 	Break          Verb = "break"        // Name; Fence, if not zero
 	Forget         Verb = "forget"       // Name is a node's name or id
 	Leave          Verb = "leave"        // the peer stops afterwards
+	RotateKey      Verb = "rotate-key"   // Name is the new key's text
 	Recover        Verb = "recover"      // Fence is a floor for new tokens
 )
 

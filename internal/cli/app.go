@@ -46,11 +46,11 @@ func newApp() *cli.App {
   peer lock backup-disk -- restic backup /home
   peer elect scheduler --rank 10 -- ./scheduler`,
 		Commands: slices.Concat(
-			group(groupStart, demoCommand(), keygenCommand(), upCommand()),
+			group(groupStart, demoCommand(), keygenCommand(), upCommand(), completionCommand(), completeCommand(), manCommand()),
 			group(groupRun, lockCommand(), electCommand(), onceCommand()),
 			group(groupBook, acquireCommand(), releaseCommand(), breakCommand()),
 			group(groupLook, statusCommand(), listingCommand(), leaderCommand(), watchCommand(), versionCommand()),
-			group(groupOperate, policyCommand(), leaveCommand(), forgetCommand(), recoverCommand()),
+			group(groupOperate, doctorCommand(), policyCommand(), leaveCommand(), forgetCommand(), recoverCommand(), keyCommand()),
 		),
 		HideHelpCommand: true,
 		// The library's own handler would exit from inside Run.

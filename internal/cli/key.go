@@ -7,15 +7,14 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/peer/peer"
 )
 
-// maxKeyFile is far more than a key needs, and stops at once on /dev/zero.
-const maxKeyFile = 64 << 10
+// maxSmallFile is far more than a key or the settings need, and stops at once on /dev/zero.
+const maxSmallFile = 64 << 10
 
 func keygenCommand() *cli.Command {
 	return &cli.Command{
@@ -32,16 +31,20 @@ Examples:
 			if _, err := operands(c); err != nil {
 				return err
 			}
-			// The shell made the file, with a umask that usually lets everyone read it.
-			if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() {
-				if err := os.Stdout.Chmod(info.Mode().Perm() &^ 0o077); err != nil {
-					notef("others may be able to read the key (%v): run chmod 600 on the file", err)
-				}
-			}
-			_, err := fmt.Println(strings.TrimSpace(peer.NewKey().Text()))
-			return err
+			return printKey(peer.NewKey())
 		},
 	}
+}
+
+func printKey(key peer.Key) error {
+	// The shell made the file, with a umask that usually lets everyone read it.
+	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() {
+		if err := os.Stdout.Chmod(info.Mode().Perm() &^ 0o077); err != nil {
+			notef("others may be able to read the key (%v): run chmod 600 on the file", err)
+		}
+	}
+	_, err := fmt.Println(key.Text())
+	return err
 }
 
 // loadKey reads the key from the file at path, or else from PEER_KEY.
@@ -55,7 +58,7 @@ func loadKey(path string, log *slog.Logger) (peer.Key, error) {
 	case path == "":
 		return parseKey(source, text)
 	}
-	text, mode, err := readKeyFile(path)
+	text, mode, err := readSmallFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return peer.Key{}, usageErrorf("the key file %s does not exist: copy it from another machine, or make the first with 'peer keygen'", path)
 	}
@@ -77,7 +80,7 @@ func parseKey(source string, text []byte) (peer.Key, error) {
 	return key, nil
 }
 
-func readKeyFile(path string) ([]byte, fs.FileMode, error) {
+func readSmallFile(path string) ([]byte, fs.FileMode, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, 0, err
@@ -87,6 +90,6 @@ func readKeyFile(path string) ([]byte, fs.FileMode, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	text, err := io.ReadAll(io.LimitReader(file, maxKeyFile))
+	text, err := io.ReadAll(io.LimitReader(file, maxSmallFile))
 	return text, info.Mode(), err
 }

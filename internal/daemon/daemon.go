@@ -20,6 +20,7 @@ import (
 	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/engine"
+	"github.com/peer/peer/internal/freelist"
 	"github.com/peer/peer/internal/ids"
 	"github.com/peer/peer/internal/local"
 	"github.com/peer/peer/internal/store"
@@ -38,6 +39,7 @@ type Config struct {
 	// Socket may be empty, to serve only this process.
 	Socket, SocketGroup string
 	Log                 *slog.Logger
+	Meter               api.Meter // may be nil
 }
 
 // Daemon is a running peer.
@@ -64,6 +66,7 @@ type Daemon struct {
 	stopping bool
 	sessions map[*session]struct{}
 	shared   map[ids.Stamp]*hold // the holds that a session can join
+	spare    freelist.List[hold]
 	unsaved  []roster.Record
 	saves    int // batches in unsaved
 
@@ -131,7 +134,7 @@ func (d *Daemon) acquire(cfg Config) (err error) {
 	self := ids.Session(binary.BigEndian.Uint64(random[:]) | 1)
 	d.terms = local.Terms{Node: d.store.Node(), Lease: cfg.Roster.Lease}
 
-	setup := engine.Config{Keys: cfg.Discovery.Keys, Roster: cfg.Roster, Saved: d.store.Records()}
+	setup := engine.Config{Key: cfg.Discovery.Keys.Send, Roster: cfg.Roster, Saved: d.store.Records(), Meter: cfg.Meter}
 	setup.Roster.Node, setup.Roster.Session, setup.Roster.Log = d.terms.Node, self, d.log
 	_, _ = rand.Read(setup.Seed[:])
 	d.now = clock.Now()
@@ -139,6 +142,7 @@ func (d *Daemon) acquire(cfg Config) (err error) {
 		return err
 	}
 
+	cfg.Discovery.Keys = d.engine.Keys()
 	cfg.Discovery.Session, cfg.Discovery.Log, cfg.Discovery.Sighted = self, d.log, d.sighted
 	if d.discovery, err = discovery.Start(cfg.Discovery); err != nil {
 		return err

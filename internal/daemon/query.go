@@ -22,11 +22,14 @@ func (d *Daemon) Ask(ctx context.Context, caller *api.Caller, q local.Query) (lo
 	var answer local.Answer
 	answered := make(chan error, 1)
 	switch q.Topic {
-	case local.TopicStatus:
+	case local.TopicStatus, local.TopicNetwork:
 		answer.Status = d.engine.Status(d.now)
 		answered <- nil
 	case local.TopicPolicies:
 		answer.Policies = append([]api.Policy{}, d.engine.Policies()...)
+		answered <- nil
+	case local.TopicLeads:
+		answer.Leads = d.engine.Leads(d.now, q.Name)
 		answered <- nil
 	case local.TopicLocks:
 		d.engine.List(d.now, q.Filter, func(listing api.Listing, err error) {
@@ -55,8 +58,12 @@ func (d *Daemon) Ask(ctx context.Context, caller *api.Caller, q local.Query) (lo
 		}
 		err = <-answered
 	}
-	if q.Topic == local.TopicStatus {
+	switch q.Topic {
+	case local.TopicStatus:
 		addDiscovery(&answer.Status, d.discovery.Report())
+	case local.TopicNetwork:
+		answer.Network = d.discovery.Report()
+		addDiscovery(&answer.Status, answer.Network)
 	}
 	return answer, err
 }
@@ -72,7 +79,7 @@ func addDiscovery(status *api.Status, report discovery.Report) {
 	}
 	status.Counters.PacketsDropped += report.Junk
 	if !status.Ready && report.Peers == 0 && len(report.OtherKeys) > 0 {
-		status.Reason = fmt.Sprintf("the only peers heard, such as %v, have another cluster key: copy the same key file to every machine", report.OtherKeys[0])
+		status.Reason = fmt.Sprintf("the only peers heard, such as %v, have another cluster key: copy the same key file to every machine, or the new one if the key was rotated while this machine was off", report.OtherKeys[0])
 	}
 }
 

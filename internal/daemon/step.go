@@ -234,6 +234,8 @@ func (h *host) Renewed(until clock.Instant) {
 	}
 }
 
+func (h *host) Rekeyed(keys wire.Keyring) { h.discovery.SetKeys(keys) }
+
 func (h *host) Linked(s ids.Session, addr netip.AddrPort) {
 	h.outgoing.links = append(h.outgoing.links, link{s, addr})
 }

@@ -21,7 +21,7 @@ func (e *Engine) releaseBooking(op *operation) {
 
 func (e *Engine) extendBooking(op *operation) {
 	if id, ok := e.ownBooking(op); ok {
-		e.command(roster.Extend{ID: id, For: op.For})(op)
+		e.command(roster.Extend{ID: id, For: locks.WithMargin(op.For)})(op)
 	}
 }
 
@@ -117,8 +117,12 @@ func breakTargets(op *operation, holders []locks.Entry) ([]ids.Hold, error) {
 // has nothing to stop, so it is removed once its owner's peer can see who broke it.
 func (e *Engine) evict(op *operation, targets []ids.Hold, pause time.Duration) {
 	by := op.caller.User + "@" + e.config.Name
+	var reservations map[ids.Hold]*roster.Reservation
+	if view := e.roster.View(); view != nil {
+		reservations = view.Reservations
+	}
 	for _, id := range targets {
-		switch r := e.roster.View().Reservations[id]; {
+		switch r := reservations[id]; {
 		case r == nil:
 			e.inspector.Evict(e.now, id, by)
 		case r.BrokenBy == "":

@@ -19,13 +19,16 @@ import (
 
 // Config describes one start of a peer.
 type Config struct {
-	Keys wire.Keyring
+	// Key gives way to the stored keys if a rotation has replaced it.
+	Key wire.Key
 	// Seed is the source of all randomness. It must be secret and never used twice.
 	Seed [32]byte
 	// Roster's Rand is filled in from Seed.
 	Roster roster.Config
 	// Saved is what the disk holds.
 	Saved []roster.Record
+	// Meter may be nil.
+	Meter api.Meter
 }
 
 // Host is the world around an Engine. Its methods must not call back in.
@@ -36,6 +39,8 @@ type Host interface {
 	Renewed(until clock.Instant)
 	// Linked says that a peer has proved to be live at an address.
 	Linked(s ids.Session, addr netip.AddrPort)
+	// Rekeyed gives the keys in use after a stage of a rotation.
+	Rekeyed(keys wire.Keyring)
 }
 
 // Claim is one client's wait, and then its hold.
@@ -62,6 +67,14 @@ type Engine struct {
 	sessions, relays []ids.Session
 	epoch            ids.Epoch
 
+	// saving has what to do when each outstanding Save is on the disk.
+	saving []func(clock.Instant)
+
+	givenKey     wire.Key
+	keys         keyring
+	rotation     *rotation
+	lastRotation ids.Stamp
+
 	operations []*operation
 	stopping   bool
 	leaving    bool
@@ -69,21 +82,25 @@ type Engine struct {
 
 // New starts a peer from what its disk holds.
 func New(now clock.Instant, config Config, host Host) (*Engine, error) {
+	keys, saved, err := loadKeys(config.Key, config.Saved)
+	if err != nil {
+		return nil, err
+	}
 	random := rand.NewChaCha8(config.Seed)
-	wireConfig := wire.Config{Keys: config.Keys, Session: config.Roster.Session}
+	wireConfig := wire.Config{Keys: keys.Keyring, Session: config.Roster.Session}
 	_, _ = random.Read(wireConfig.Seed[:]) // never fails
 
 	e := &Engine{config: config.Roster, host: host, now: now, submitted: map[roster.Proposal]func(clock.Instant, error){}}
+	e.givenKey, e.keys = config.Key, keys
 	e.config.Rand = rand.New(random)
 	if e.config.Lease == 0 {
 		e.config.Lease = roster.DefaultLease
 	}
 	e.wire = wire.NewEndpoint(wireConfig, wireHost{e})
-	var err error
-	if e.roster, err = roster.New(now, e.config, config.Saved, rosterHost{e}); err != nil {
+	if e.roster, err = roster.New(now, e.config, saved, rosterHost{e}); err != nil {
 		return nil, err
 	}
-	e.table = locks.New(locks.Config{Node: e.config.Node, Name: e.config.Name, Rank: e.config.Rank, Lease: e.config.Lease}, e.roster, tableHost{e})
+	e.table = locks.New(locks.Config{Node: e.config.Node, Name: e.config.Name, Rank: e.config.Rank, Lease: e.config.Lease, Meter: config.Meter}, e.roster, tableHost{e})
 	e.inspector = inspect.New(e.config.Session, e.roster, e.table, inspectorHost{e})
 	e.changed = true
 	e.settle()
@@ -105,7 +122,9 @@ func (e *Engine) Packet(now clock.Instant, from netip.AddrPort, packet []byte) {
 // Saved reports that the oldest outstanding Save is on the disk.
 func (e *Engine) Saved(now clock.Instant) {
 	e.now = now
-	e.roster.Saved(now)
+	then := e.saving[0]
+	e.saving = e.saving[1:]
+	then(now)
 	e.settle()
 }
 

@@ -68,6 +68,8 @@ func (e *Engine) plan(op api.Op, caller *api.Caller) (func(*operation), error) {
 		return e.forget, checkAdmin(op, caller)
 	case api.Leave:
 		return e.leave, checkAdmin(op, caller)
+	case api.RotateKey:
+		return e.rotateKey, checkAdmin(op, caller)
 	case api.Recover:
 		return nil, checkAdmin(op, caller)
 	}

@@ -15,7 +15,7 @@ func (e *Engine) Status(now clock.Instant) api.Status {
 	s := api.Status{
 		Name: e.config.Name, Node: e.config.Node.String(), Lease: api.InSeconds(e.config.Lease),
 		Ready: e.table.Ready(now), Counters: e.counters(),
-		Members: []api.Member{}, Absent: []api.Member{}, Warnings: append([]string{}, e.roster.Warnings()...),
+		Members: []api.Member{}, Absent: []api.Member{}, Warnings: append(append([]string{}, e.roster.Warnings()...), e.keyWarnings()...),
 	}
 	switch {
 	case s.Ready:
@@ -75,4 +75,10 @@ func (e *Engine) Policies() []api.Policy {
 		policies = append(policies, view.Policies...)
 	}
 	return policies
+}
+
+// Leads reports whether a candidate on this peer leads the election called name.
+func (e *Engine) Leads(now clock.Instant, name string) bool {
+	e.now = now
+	return e.table.Leads(now, name)
 }

@@ -16,6 +16,7 @@ import (
 const (
 	forRoster byte = iota
 	forInspector
+	forKeys
 )
 
 type submission struct {
@@ -61,6 +62,11 @@ func (e *Engine) submit(c roster.Command, done func(clock.Instant, error)) {
 	e.toSubmit = append(e.toSubmit, submission{c, done})
 }
 
+func (e *Engine) save(batch []roster.Record, then func(clock.Instant)) {
+	e.saving = append(e.saving, then)
+	e.host.Save(batch)
+}
+
 // followView tells the links who the members and the relays are.
 func (e *Engine) followView() {
 	if relays := e.roster.Relays(); !slices.Equal(relays, e.relays) {
@@ -89,7 +95,7 @@ func (e *Engine) followView() {
 
 func (e *Engine) sendBulk(to ids.Session, owner byte, msg []byte) {
 	e.scratch = append(append(e.scratch[:0], owner), msg...)
-	// Past the queue's bound the message is lost, and both owners time out and ask again.
+	// Past the queue's bound the message is lost, and its owner times out and asks again.
 	_ = e.wire.Send(to, wire.Bulk, e.scratch)
 	if cap(e.scratch) > wire.MaxPacket*8 {
 		e.scratch = nil
@@ -125,6 +131,10 @@ func (h wireHost) Message(now clock.Instant, from ids.Session, lane wire.Lane, m
 		h.Datagram(now, from, msg[1:])
 	case msg[0] == forInspector:
 		h.inspector.Receive(now, from, msg[1:])
+	case msg[0] == forKeys:
+		if m, err := decodeKeyMessage(msg[1:]); err == nil {
+			h.takeKeyMessage(from, m)
+		}
 	}
 }
 
@@ -132,8 +142,10 @@ type rosterHost struct{ *Engine }
 
 func (h rosterHost) SendDatagram(to ids.Session, msg []byte) { h.wire.SendDatagram(to, msg) }
 func (h rosterHost) SendBulk(to ids.Session, msg []byte)     { h.sendBulk(to, forRoster, msg) }
-func (h rosterHost) Save(batch []roster.Record)              { h.host.Save(batch) }
-func (h rosterHost) Changed()                                { h.changed = true }
+func (h rosterHost) Save(batch []roster.Record) {
+	h.save(batch, func(now clock.Instant) { h.roster.Saved(now) })
+}
+func (h rosterHost) Changed() { h.changed = true }
 func (h rosterHost) Decided(id roster.Proposal, err error) {
 	h.decisions = append(h.decisions, decision{id, err})
 }

@@ -136,7 +136,11 @@ func (in *Inspector) party(e *locks.Entry) api.Party {
 	}
 	if view := in.roster.View(); view != nil {
 		if r := view.Reservations[e.Hold]; r != nil && r.Until != 0 {
-			p.Left = new(api.InSeconds(max(0, r.Until-in.roster.Uptime(in.now))))
+			left := r.Until - in.roster.Uptime(in.now)
+			if r.Booking {
+				left = locks.LessMargin(left)
+			}
+			p.Left = new(api.InSeconds(max(0, left)))
 		}
 	}
 	return p

@@ -140,6 +140,9 @@ func (t *Table) end(c *Claim) {
 	}
 	if c.stage == holding {
 		t.observe(c, false)
+		if t.metered(c) {
+			t.config.Meter.Held(t.now.Sub(c.since))
+		}
 	}
 	if c.stage == kept {
 		delete(t.kept, c.id)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/peer/peer/election"
 	"github.com/peer/peer/internal/api"
+	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/ids"
 )
 
@@ -146,4 +147,12 @@ func (t *Table) resumeContests() {
 	for _, name := range slices.Sorted(maps.Keys(t.contests)) {
 		t.stand(t.contests[name].standing)
 	}
+}
+
+// Leads reports whether a candidate here leads name, and has not been told to stop.
+func (t *Table) Leads(now clock.Instant, name string) bool {
+	t.advance(now)
+	t.settle()
+	e := t.contests[name]
+	return e != nil && e.standing != nil && e.standing.stage == holding && e.standing.limit == 0
 }

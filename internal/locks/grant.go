@@ -54,6 +54,9 @@ func (t *Table) deliverNext() {
 
 // hand tells the client that it has the hold.
 func (t *Table) hand(c *Claim, deadline clock.Instant) {
+	if t.metered(c) {
+		t.config.Meter.Waited(t.now.Sub(c.since))
+	}
 	c.stage, c.since = holding, t.now
 	t.grants++
 	t.observe(c, true)

@@ -32,6 +32,8 @@ func (t *Table) observe(c *Claim, granted bool) {
 	}
 }
 
+func (t *Table) metered(c *Claim) bool { return t.config.Meter != nil && c.spec.Kind != api.Election }
+
 func (t *Table) tracing() bool { return t.observer.Message != nil }
 
 func (t *Table) trace(other *neighbour, sent bool, stamp ids.Stamp, m api.Message) {

@@ -49,7 +49,11 @@ func (t *Table) wantsReservation(c *Claim) bool {
 }
 
 func (t *Table) reserveLater(c *Claim) {
-	if t.wantsReservation(c) {
+	switch {
+	case !t.wantsReservation(c):
+	case c.spec.ReserveAtOnce:
+		t.reserve(c)
+	default:
 		t.young = append(t.young, c)
 	}
 }
@@ -102,6 +106,21 @@ func (t *Table) book(c *Claim) {
 	})
 }
 
+// bookingSlack allows for the time between the roster's stamp and the owner's being told.
+const bookingSlack = 50 * time.Millisecond
+
+// WithMargin is how long the roster keeps a booking of length d, so that it
+// does not end early by its owner's clock, which may be 1% slower.
+func WithMargin(d time.Duration) time.Duration {
+	if d == 0 {
+		return 0
+	}
+	return min(d+d/99+bookingSlack, api.MaxBooking)
+}
+
+// LessMargin is the time that an owner can count on, of what the roster has left.
+func LessMargin(d time.Duration) time.Duration { return clock.LessDrift(d - bookingSlack) }
+
 func (t *Table) propose(c *Claim) roster.Reserve {
 	c.reservation = proposed
 	t.recorded[c.id] = c
@@ -113,7 +132,7 @@ func (t *Table) propose(c *Claim) roster.Reserve {
 	for _, p := range c.parts {
 		r.Keys = append(r.Keys, roster.Held{Key: p.request.Name, Mode: p.request.Mode})
 	}
-	return roster.Reserve{Reservation: r, For: c.spec.For}
+	return roster.Reserve{Reservation: r, For: WithMargin(c.spec.For)}
 }
 
 // unreserve has a claim's record, if it may have one, removed from the roster.

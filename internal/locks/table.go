@@ -18,6 +18,7 @@ type Roster interface {
 	Self() ids.Member
 	Lease() roster.Lease
 	Reason() string
+	Halted() bool
 	Entered(ids.Epoch)
 	TakeTouched() (holds []ids.Hold, all bool)
 }
@@ -42,6 +43,7 @@ type Config struct {
 	Name  string
 	Rank  ids.Rank
 	Lease time.Duration
+	Meter api.Meter // may be nil
 }
 
 // Table is a plain state machine, and is not safe for concurrent use.
@@ -104,6 +106,12 @@ func (t *Table) Sync(now clock.Instant) {
 	if self := t.roster.Self(); self != t.self || t.round != nil && t.round.cluster != t.roster.View().Cluster {
 		t.leaveView()
 		t.self = self
+	}
+	if t.roster.Halted() {
+		// Another cluster or a twin is at work, and knows nothing of our reservations.
+		for _, c := range t.returning {
+			t.revoke(c, api.Errorf(api.ErrLost, "%s", t.roster.Reason()))
+		}
 	}
 	if t.self != 0 {
 		view := t.roster.View()

@@ -40,6 +40,7 @@ func newBench(members int) *bench {
 func (b *bench) View() *roster.View                               { return &b.view }
 func (b *bench) Self() ids.Member                                 { return 1 }
 func (b *bench) Reason() string                                   { return "no quorum" }
+func (b *bench) Halted() bool                                     { return false }
 func (b *bench) Entered(ids.Epoch)                                {}
 func (b *bench) TakeTouched() ([]ids.Hold, bool)                  { return nil, false }
 func (b *bench) OtherSlots(string, int, func(clock.Instant, int)) {}

@@ -30,6 +30,7 @@ type Machine struct {
 	Rank   ids.Rank
 	Lease  time.Duration
 	Expect int
+	Key    wire.Key
 	// DiskDelay is the longest that a write takes.
 	DiskDelay time.Duration
 
@@ -54,7 +55,7 @@ type Machine struct {
 // Add makes a machine with an empty disk. Its peer runs once Start is called.
 func (w *World) Add(expect int) *Machine {
 	m := &Machine{
-		Name: fmt.Sprintf("m%d", len(w.machines)), Lease: roster.DefaultLease, Expect: expect, DiskDelay: time.Millisecond,
+		Name: fmt.Sprintf("m%d", len(w.machines)), Lease: roster.DefaultLease, Expect: expect, Key: w.key, DiskDelay: time.Millisecond,
 		world: w, rate: 1, booted: -w.upTo(time.Hour) - time.Second,
 	}
 	m.Wipe()
@@ -109,7 +110,7 @@ func (m *Machine) Start() {
 	w.logf("%s starts", m.Name)
 	m.session, m.wake = ids.Session(w.rand.Uint64()|1), never
 	config := engine.Config{
-		Keys:   wire.Keyring{Send: w.key},
+		Key:    m.Key,
 		Roster: roster.Config{Node: m.node, Session: m.session, Name: m.Name, Rank: m.Rank, Lease: m.Lease, Expect: m.Expect, Log: m.logger()},
 	}
 	w.fill(config.Seed[:])
@@ -277,6 +278,8 @@ func (m *Machine) write(batch []roster.Record) {
 type engineHost struct{ *Machine }
 
 func (h engineHost) Linked(ids.Session, netip.AddrPort) {}
+
+func (h engineHost) Rekeyed(wire.Keyring) {}
 
 func (h engineHost) Renewed(until clock.Instant) {
 	for _, c := range h.clients {
