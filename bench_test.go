@@ -5,7 +5,9 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // BenchmarkCycle times Lock and Release, on three peers that share this process.
@@ -29,6 +31,7 @@ func BenchmarkCycle(b *testing.B) {
 func cycle(b *testing.B, clients []*Client, goroutines int, name func() string) {
 	b.Helper()
 	b.ReportAllocs()
+	before := cpuTime(b)
 	var workers sync.WaitGroup
 	for g := range goroutines {
 		workers.Go(func() {
@@ -46,6 +49,15 @@ func cycle(b *testing.B, clients []*Client, goroutines int, name func() string) 
 	}
 	workers.Wait()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "cycles/s")
+	b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
+}
+
+// cpuTime depends less than the wall clock on what else the machine is doing.
+func cpuTime(b *testing.B) time.Duration {
+	b.Helper()
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkDialLockClose is the part of `peer lock` that this package does.

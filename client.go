@@ -46,6 +46,16 @@ func (c *Client) Close() error {
 	return c.backend.Close()
 }
 
+// Shutdown is Close for a client whose holds' work cannot be stopped first. After
+// Open it gives up no hold: others get a name only when its hold is released
+// meanwhile, or past its deadline. After Dial it is the same as Close.
+func (c *Client) Shutdown() error {
+	if c.own != nil {
+		_ = c.own.Stop() // Close returns the same
+	}
+	return c.Close()
+}
+
 // Done is closed once the client is closed or, after Open, its peer has stopped.
 func (c *Client) Done() <-chan struct{} {
 	if c.own != nil {

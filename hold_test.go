@@ -47,7 +47,7 @@ func (*script) Silent(clock.Instant) error { return nil }
 func (s *script) Until() clock.Instant     { return clock.Instant(s.until.Load()) }
 func (s *script) renew()                   { s.until.Store(int64(in(scriptedLease))) }
 
-func (s *script) Claim(_ *local.Request, l local.Listener) (local.Claim, error) {
+func (s *script) Claim(_ clock.Instant, _ *local.Request, l local.Listener) (local.Claim, error) {
 	c := &scriptedClaim{Listener: l}
 	s.claims <- c
 	return c, nil

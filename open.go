@@ -25,6 +25,9 @@ const (
 	MaxMembers   = roster.MaxMembers
 )
 
+// WireVersion numbers the protocol between peers. Only peers with the same one work together.
+const WireVersion = wire.Version
+
 // Key is the secret that a cluster's peers share. Only its Text method reveals it.
 type Key = wire.Key
 
@@ -74,6 +77,8 @@ type Config struct {
 
 	// Logger hears of changes and faults. By default nothing is logged.
 	Logger *slog.Logger
+	// Meter, if set, hears how long locks are awaited and held.
+	Meter Meter
 }
 
 // DefaultDataDir is /var/lib/peer for root, and otherwise peer in the user's XDG
@@ -109,7 +114,7 @@ func Open(ctx context.Context, config Config) (*Client, error) {
 			Keys: wire.Keyring{Send: config.Key}, Interface: config.Interface,
 			Port: config.Port, Join: config.Join, NoMulticast: config.NoMulticast,
 		},
-		DataDir: config.DataDir, Socket: config.Socket, SocketGroup: config.SocketGroup, Log: config.Logger,
+		DataDir: config.DataDir, Socket: config.Socket, SocketGroup: config.SocketGroup, Log: config.Logger, Meter: config.Meter,
 	})
 	if err != nil {
 		return nil, err

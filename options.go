@@ -75,6 +75,10 @@ func DefaultTTL(d time.Duration) Option {
 	return func(r *request) { r.TTL, r.TTLIsDefault = r.positive("ttl", d), true }
 }
 
+// ReserveAtOnce starts to put a [TTL] in force at the grant, at the cost of a
+// write to the voters' disks. Otherwise the hold first has to last about 100 ms.
+func ReserveAtOnce() Option { return func(r *request) { r.ReserveAtOnce = true } }
+
 // Grace is how long before its deadline a hold's context ends. On the bare
 // lease it is at most, and by default, a fifth of the lease. Once a ttl is in
 // force it is at most half the ttl; by default a fifth, up to 2 s.

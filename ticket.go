@@ -29,7 +29,7 @@ func (h *Hold) Ticket() string {
 	claim := h.claim
 	h.mu.Unlock()
 	if claim != nil {
-		claim.Share()
+		h.session.Share(claim, h.fence)
 	}
 	t := ticket{h.id().Node, h.fence, h.name, h.set, h.slot, h.slotted, h.ttl, h.grace}
 	return t.String()

@@ -25,6 +25,9 @@ type (
 	Member = api.Member
 	// Counters are a peer's totals since it started.
 	Counters = api.Counters
+	// Meter has Waited(time.Duration), called at each grant of a lock through
+	// a peer, and Held(time.Duration), called at its end. Neither may block.
+	Meter = api.Meter
 	// Policy picks the algorithm for the names that match a pattern.
 	Policy = api.Policy
 	// Listing is who holds and awaits what, across the cluster.

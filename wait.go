@@ -77,8 +77,9 @@ func (c *Client) ask(ctx context.Context, r *request) (*Hold, error) {
 		h.set = r.Set
 	}
 	var claim local.Claim
+	asked := clock.Now()
 	if t := r.attach; t == nil {
-		claim, err = session.Claim(&r.Request, (*listener)(h))
+		claim, err = session.Claim(asked, &r.Request, (*listener)(h))
 	} else {
 		t.describe(h)
 		claim, err = session.Join(ids.Hold{Node: t.node, Fence: t.fence}, local.Attach, (*listener)(h))
@@ -86,7 +87,7 @@ func (c *Client) ask(ctx context.Context, r *request) (*Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := h.await(ctx, r, claim); err != nil {
+	if err := h.await(ctx, r, claim, asked); err != nil {
 		if r.attach == nil {
 			claim.Release(clock.Now())
 		} else {
@@ -97,13 +98,16 @@ func (c *Client) ask(ctx context.Context, r *request) (*Hold, error) {
 	return h, nil
 }
 
-func (h *Hold) await(ctx context.Context, r *request, claim local.Claim) error {
+func (h *Hold) await(ctx context.Context, r *request, claim local.Claim, asked clock.Instant) error {
 	var told string
-	var asked clock.Instant
-	for {
+	// A grant made within the call, by a peer in this process, is as fresh as it gets.
+	for fresh := h.client.own != nil; ; fresh = false {
 		h.mu.Lock()
 		h.claim = claim
-		now := clock.Now()
+		now := asked
+		if h.granted && !fresh {
+			now = clock.Now()
+		}
 		done, err := h.outcome(ctx, r, now)
 		stall, stale := r.stall, h.granted
 		if done {
@@ -112,9 +116,6 @@ func (h *Hold) await(ctx context.Context, r *request, claim local.Claim) error {
 		}
 		h.mu.Unlock()
 
-		if asked == 0 {
-			asked = now
-		}
 		if done && err != nil && errors.Is(err, ctx.Err()) {
 			if stall != "" {
 				return explainWait(err, api.Errorf(ErrNoQuorum, "%s", stall))

@@ -37,6 +37,16 @@ func (c *Client) Leader(ctx context.Context, name string) (Party, error) {
 	return Party{}, api.Errorf(ErrNoLeader, "nobody leads %q: stand with `peer elect`", name)
 }
 
+// Leads reports whether a candidate on this machine leads the election called
+// name, and has not been told to stop. It asks no other machine.
+func (c *Client) Leads(ctx context.Context, name string) (bool, error) {
+	if err := api.CheckName(name); err != nil {
+		return false, err
+	}
+	answer, err := c.backend.Ask(ctx, local.Query{Topic: local.TopicLeads, Name: name})
+	return answer.Leads, err
+}
+
 func leaderIn(listing *Listing, name string) *Party {
 	if listing == nil {
 		return nil

@@ -68,7 +68,7 @@ func claim(t *testing.T, d *Daemon, caller *api.Caller, spec api.Spec) (local.Ba
 	e := newEar()
 	s := d.Connect(caller, e)
 	t.Cleanup(s.Close)
-	if _, err := s.Claim(&local.Request{Spec: spec}, e); err != nil {
+	if _, err := s.Claim(clock.Now(), &local.Request{Spec: spec}, e); err != nil {
 		t.Fatal(err)
 	}
 	s.Flush()

@@ -202,14 +202,20 @@ func (o *owner) vanish() {
 }
 
 func (o *owner) Release(now clock.Instant) {
-	if !o.session.daemon.enterAt(now) {
+	s := o.session
+	if !s.daemon.enterAt(now) {
 		return
 	}
-	if o.listener != nil {
+	if h := o.hold; o.listener != nil {
 		o.unlink()
-		o.hold.release()
+		h.release()
+		// Any other owner is unlinked now, and so never looks at the hold again.
+		if o == &h.first && h.absent == nil {
+			*h = hold{}
+			s.daemon.spare.Put(h)
+		}
 	}
-	o.session.leave()
+	s.leave()
 }
 
 func (o *owner) Drop() bool {
@@ -226,13 +232,4 @@ func (o *owner) Drop() bool {
 		o.vanish()
 	}
 	return true
-}
-
-func (o *owner) Share() {
-	d := o.session.daemon
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if h := o.hold; o.listener != nil {
-		h.joinable, d.shared[h.fence] = true, h
-	}
 }

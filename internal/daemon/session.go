@@ -36,10 +36,10 @@ func (s *session) Until() clock.Instant       { return clock.Instant(s.daemon.un
 func (s *session) Silent(clock.Instant) error { return nil }
 func (s *session) Flush()                     { s.daemon.step() }
 
-// enter is Daemon.enter, unless the session has ended.
-func (s *session) enter() error {
+// enter is Daemon.enterAt, unless the session has ended.
+func (s *session) enter(now clock.Instant) error {
 	d := s.daemon
-	if !d.enter() {
+	if !d.enterAt(now) {
 		d.mu.Lock()
 		if s.ended == nil {
 			s.ended = d.errHalted()
@@ -68,7 +68,7 @@ func (s *session) touch() {
 	}
 }
 
-func (s *session) Claim(r *local.Request, l local.Listener) (local.Claim, error) {
+func (s *session) Claim(now clock.Instant, r *local.Request, l local.Listener) (local.Claim, error) {
 	caller := s.caller
 	if r.Program != "" {
 		if err := api.CheckName(r.Program); err != nil {
@@ -77,14 +77,15 @@ func (s *session) Claim(r *local.Request, l local.Listener) (local.Claim, error)
 		caller = new(*caller)
 		caller.Program = r.Program
 	}
-	// Another process may pass on a ticket without telling us.
-	h := &hold{booking: r.Book, joinable: s.outlet != nil && !r.Book}
-	if err := s.enter(); err != nil {
+	if err := s.enter(now); err != nil {
 		return nil, err
 	}
 	defer s.leave()
-	h.adopt(&h.first, s, l)
 	d := s.daemon
+	h := d.spare.Get()
+	// Another process may pass on a ticket without telling us.
+	h.booking, h.joinable = r.Book, s.outlet != nil && !r.Book
+	h.adopt(&h.first, s, l)
 	d.asking = h
 	claim, err := d.engine.Claim(d.now, &r.Spec, caller, h)
 	d.asking = nil
@@ -96,10 +97,19 @@ func (s *session) Claim(r *local.Request, l local.Listener) (local.Claim, error)
 	return &h.first, nil
 }
 
+func (s *session) Share(c local.Claim, fence ids.Stamp) {
+	d := s.daemon
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if o, ok := c.(*owner); ok && o.listener != nil && o.hold.fence == fence {
+		o.hold.joinable, d.shared[fence] = true, o.hold
+	}
+}
+
 var errNoSuchHold error = &api.Error{Code: api.ErrLost, Text: "the hold has ended, or was taken through another peer: take the lock again"}
 
 func (s *session) Join(id ids.Hold, how local.Joining, l local.Listener) (local.Claim, error) {
-	if err := s.enter(); err != nil {
+	if err := s.enter(clock.Now()); err != nil {
 		return nil, err
 	}
 	defer s.leave()

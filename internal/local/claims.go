@@ -34,7 +34,7 @@ func (v *visit) claim(f *frame) error {
 	case full:
 		err = api.Errorf(api.ErrLimit, "this client has %d holds that it never released: release each, also after it is lost", api.MaxClaims)
 	case f.kind == kindClaim:
-		c.claim, err = v.batch.Claim(f.request, c)
+		c.claim, err = v.batch.Claim(v.now, f.request, c)
 	default:
 		c.claim, err = v.batch.Join(f.hold, f.how, c)
 	}
@@ -48,7 +48,7 @@ func (v *visit) finish(f *frame) {
 	switch c := v.forget(f.claim); {
 	case c == nil: // it crossed our refusal
 	case f.kind == kindRelease:
-		c.claim.Release(clock.Now())
+		c.claim.Release(v.now)
 	default:
 		c.claim.Drop()
 	}

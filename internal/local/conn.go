@@ -105,7 +105,7 @@ func (c *conn) Silent(since clock.Instant) error {
 	return errSilent(c.path)
 }
 
-func (c *conn) Claim(r *Request, l Listener) (Claim, error) {
+func (c *conn) Claim(_ clock.Instant, r *Request, l Listener) (Claim, error) {
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
@@ -155,10 +155,13 @@ func (c *conn) send() {
 func (r *remoteClaim) Release(clock.Instant) { r.finish(kindRelease) }
 func (r *remoteClaim) Drop() bool            { return r.finish(kindDrop) }
 
-func (r *remoteClaim) Share() {
-	r.conn.mu.Lock()
-	defer r.conn.mu.Unlock()
-	r.shared = true
+func (c *conn) Share(claim Claim, _ ids.Stamp) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A claim that was resumed on a later connection is marked already.
+	if r, ok := claim.(*remoteClaim); ok && r.conn == c {
+		r.shared = true
+	}
 }
 
 func (r *remoteClaim) finish(how kind) bool {

@@ -165,8 +165,8 @@ func readError(r *codec.Reader) error {
 }
 
 // switches lists a request's flags, lowest bit first.
-func switches(r *Request) [6]*bool {
-	return [...]*bool{&r.Shared, &r.Try, &r.TTLIsDefault, &r.Book, &r.HasRank, &r.NoPreempt}
+func switches(r *Request) [7]*bool {
+	return [...]*bool{&r.Shared, &r.Try, &r.TTLIsDefault, &r.Book, &r.HasRank, &r.NoPreempt, &r.ReserveAtOnce}
 }
 
 func appendRequest(b []byte, r *Request) []byte {

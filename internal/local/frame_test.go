@@ -19,7 +19,7 @@ func sampleFrames() []frame {
 	busy := &api.Error{Code: api.ErrBusy, Text: "taken"}
 	full := &Request{Program: "restic", Spec: api.Spec{
 		Kind: api.All, Name: "a", Set: []string{"b", "c"}, Shared: true, Slots: 3, Try: true,
-		TTL: time.Minute, TTLIsDefault: true, Grace: time.Second, Note: "note", Book: true, For: time.Hour,
+		TTL: time.Minute, TTLIsDefault: true, ReserveAtOnce: true, Grace: time.Second, Note: "note", Book: true, For: time.Hour,
 		Period: 1800000000, Rank: -4, HasRank: true, NoPreempt: true, Value: "value",
 	}}
 	return []frame{

@@ -28,6 +28,7 @@ type visit struct {
 	sock   *net.UnixConn
 	in     frameReader
 	out    *outbox
+	now    clock.Instant // of the last read
 
 	batch  Batch
 	mu     sync.Mutex // taken inside the peer's lock
@@ -83,12 +84,16 @@ func (v *visit) run() error {
 		return api.Errorf(api.ErrRefused, "this client speaks version %d of the socket protocol and the running peer version %d: upgrade the older, and restart the peer", f.version, version)
 	}
 	v.pong(&f)
-	for {
-		if !v.in.buffered() {
+	for v.now = clock.Now(); ; {
+		buffered := v.in.buffered()
+		if !buffered {
 			v.flush()
 		}
 		if err := v.in.next(&f); err != nil {
 			return err
+		}
+		if !buffered {
+			v.now = clock.Now()
 		}
 		var err error
 		switch {

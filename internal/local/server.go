@@ -64,8 +64,14 @@ func prepareDir(path string) error {
 	if dir == userDir() {
 		mode = 0o700
 	}
-	if err := os.MkdirAll(dir, mode); err != nil {
-		return err
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(dir, mode); err != nil {
+			return err
+		}
+		// A strict umask would keep the socket's group out.
+		if mode != 0o700 {
+			return os.Chmod(dir, mode)
+		}
 	}
 	return checkPath(path)
 }

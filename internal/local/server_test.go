@@ -35,7 +35,7 @@ func (p *stubPeer) Connect(_ *api.Caller, out Outlet) Batch {
 	return p
 }
 
-func (p *stubPeer) Claim(_ *Request, l Listener) (Claim, error) {
+func (p *stubPeer) Claim(_ clock.Instant, _ *Request, l Listener) (Claim, error) {
 	p.listeners <- l
 	return nil, nil
 }
@@ -332,7 +332,7 @@ func TestDeadlinesFromAnotherTimeNamespaceAreNeverLate(t *testing.T) {
 		}
 		session, _ := dial(t, path).Session(t.Context())
 		heard := grants{granted: make(chan api.Grant, 1)}
-		if _, err := session.Claim(plainClaim.request, heard); err != nil {
+		if _, err := session.Claim(clock.Now(), plainClaim.request, heard); err != nil {
 			t.Fatal(err)
 		}
 		sock, err := listener.Accept()

@@ -12,6 +12,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/peer/peer/discovery"
 	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/ids"
@@ -31,9 +32,11 @@ type Backend interface {
 // Session owns claims. When it ends, those that no other session owns are released.
 type Session interface {
 	// Claim does not keep r. A refusal comes as the error or through l.Refused.
-	Claim(r *Request, l Listener) (Claim, error)
+	Claim(now clock.Instant, r *Request, l Listener) (Claim, error)
 	// Join becomes an owner of a hold that exists.
 	Join(id ids.Hold, how Joining, l Listener) (Claim, error)
+	// Share lets other sessions attach to c, whose token is fence. It may cross c's release.
+	Share(c Claim, fence ids.Stamp)
 	// Terms is valid once a claim has been granted. It takes no lock.
 	Terms() Terms
 	// Until is the deadline of the holds that follow the lease. It takes no lock.
@@ -78,15 +81,14 @@ type Listener interface {
 	Detached(err error)
 }
 
-// Claim is one session's part in a wait or a hold. Its methods are idempotent.
+// Claim is one session's part in a wait or a hold. Release or Drop ends it, and
+// only one of them may be called, once: the peer reuses its memory.
 type Claim interface {
 	// Release ends the wait, or the hold for all its owners, or undoes the booking.
 	Release(now clock.Instant)
 	// Drop gives up only this owner's part. It also accepts a booking, which the
 	// end of the session would undo, and reports whether the peer will hear of it.
 	Drop() bool
-	// Share lets other sessions attach to the hold.
-	Share()
 }
 
 // Topic is what a Query is about.
@@ -95,23 +97,28 @@ type Topic string
 // The topics, with the fields of Query and Answer that each uses.
 const (
 	TopicStatus   Topic = "status"   // Status
+	TopicNetwork  Topic = "network"  // Status, Network
 	TopicLocks    Topic = "locks"    // Filter; Listing
 	TopicPolicies Topic = "policies" // Policies
+	TopicLeads    Topic = "leads"    // Name; Leads
 	TopicChange   Topic = "change"   // Op
 )
 
 // Query is a request with one answer.
 type Query struct {
 	Topic  Topic      `json:"topic"`
+	Name   string     `json:"name,omitempty"`
 	Filter api.Filter `json:"filter,omitzero"`
 	Op     api.Op     `json:"op,omitzero"`
 }
 
 // Answer is the reply to a Query.
 type Answer struct {
-	Status   api.Status   `json:"status,omitzero"`
-	Listing  api.Listing  `json:"listing,omitzero"`
-	Policies []api.Policy `json:"policies"`
+	Status   api.Status       `json:"status,omitzero"`
+	Network  discovery.Report `json:"network,omitzero"`
+	Listing  api.Listing      `json:"listing,omitzero"`
+	Policies []api.Policy     `json:"policies"`
+	Leads    bool             `json:"leads,omitempty"`
 }
 
 // Peer is what a Server serves.
