@@ -127,7 +127,7 @@ func (e *candidate) term(ctx context.Context) (pause time.Duration, err error) {
 	began := time.Now()
 	err = e.run(well, hold)
 	switch {
-	case e.supervisor.AskedToEnd(statusOf(err)):
+	case e.supervisor.Terminated():
 		return resign, err
 	case errors.Is(err, peer.ErrLost):
 		notef("%v", err)
@@ -136,7 +136,7 @@ func (e *candidate) term(ctx context.Context) (pause time.Duration, err error) {
 		return retryPause, nil
 	case well.Err() != nil:
 		return e.health.interval, nil
-	case err == nil || !e.restart:
+	case err == nil || !e.restart || e.supervisor.AskedToEnd(statusOf(err)):
 		return resign, err
 	}
 	if time.Since(began) >= longestBackOff {

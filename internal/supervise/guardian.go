@@ -34,6 +34,9 @@ func Guard() int {
 	if g.order, ok = <-g.parent.in; !ok {
 		return 0
 	}
+	for len(g.signals) > 0 {
+		<-g.signals // it came when there was no command to mean
+	}
 	if g.hold, err = attach(client, g.order); err != nil {
 		g.parent.send(message{kind: reportStale, text: err.Error()})
 		return 0

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,7 @@ import (
 	"github.com/peer/peer/internal/cli"
 )
 
-const patience = 30 * time.Second
+const patience = 20 * time.Second
 
 // home has this test program under the names peer and tool, and the files of the shared peer.
 var home string
@@ -60,7 +61,9 @@ func runTests(m *testing.M) int {
 	if signal.Ignored(syscall.SIGINT) || signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP)
 	}
-	up := exec.Command("sh", "-c", upLine(home+"/data", "--expect 1 --lease 8s"))
+	up := exec.Command("sh", "-c", upLine(home+"/data", "--expect 1 --lease 8s --log-level error"))
+	up.Stderr = os.Stderr
+	runtime.LockOSThread() // the peer dies with this thread, and package lab ends threads that it has used
 	up.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	must(up.Start())
 	defer func() { _, _ = up.Process.Kill(), up.Wait() }()

@@ -62,7 +62,10 @@ func (s *Supervisor) forward(g *helper, caught os.Signal) {
 	g.send(order)
 }
 
-// AskedToEnd reports whether a signal to this process is why the last Run returned status.
+// Terminated reports whether this process has had SIGTERM.
+func (s *Supervisor) Terminated() bool { return s.terminated }
+
+// AskedToEnd reports whether a signal to this process is why the command ended with status.
 func (s *Supervisor) AskedToEnd(status int) bool {
 	// The command may have died of a signal to the group before our own copy arrived.
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT} {
@@ -71,7 +74,7 @@ func (s *Supervisor) AskedToEnd(status int) bool {
 		}
 	}
 	recent := time.Since(s.last.at) < s.command.Grace
-	return s.terminated || (s.last.signal != 0 && (recent || status == signalStatus(s.last.signal)))
+	return s.last.signal != 0 && (recent || status == signalStatus(s.last.signal))
 }
 
 // dieOfInterrupt ends this process by SIGINT, which is how a shell that got the
