@@ -58,7 +58,7 @@ func listenHTTP(c *cli.Context, config *peer.Config) (*web.Server, error) {
 
 // loadToken never quotes path back, since it may well be the token.
 func loadToken(path string, clusterKey peer.Key, log *slog.Logger) (web.Token, error) {
-	text, mode, err := readKeyFile(path)
+	text, mode, err := readSmallFile(path)
 	if err != nil {
 		return web.Token{}, fmt.Errorf("cannot read it (%w): give the path of a file made with 'peer keygen'", errors.Unwrap(err))
 	}
