@@ -3,6 +3,8 @@
 package api
 
 import (
+	"time"
+
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/ids"
 )
@@ -51,4 +53,13 @@ type Listener interface {
 	// Revoked tells the holder, once, to stop and release. After the deadline,
 	// which may have passed already, the peer frees the hold unasked.
 	Revoked(cause error, deadline clock.Instant)
+}
+
+// Meter hears how long the locks taken through one peer are awaited and held.
+// Its methods run inside the peer: they must not block or call back into it.
+type Meter interface {
+	// Waited is called at each grant of a lock or a booking.
+	Waited(time.Duration)
+	// Held is called when the hold of a lock ends.
+	Held(time.Duration)
 }

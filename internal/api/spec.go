@@ -51,6 +51,8 @@ type Spec struct {
 	TTL time.Duration
 	// TTLIsDefault lets a longer lease stand in for TTL, where it would be an error.
 	TTLIsDefault bool
+	// ReserveAtOnce records the ttl at the grant, and not only once the hold has lasted.
+	ReserveAtOnce bool
 	// Grace is how long the holder wants for stopping once it is told to.
 	Grace time.Duration
 	Note  string

@@ -15,7 +15,7 @@ const maxOwners = 64
 // hold is one claim in the engine, from its request on. It passes what becomes
 // of it to each of its owners. The daemon's mutex guards it.
 type hold struct {
-	claim  *engine.Claim
+	claim  engine.Claim
 	first  owner // saves an allocation; its session stays set
 	owners *owner
 

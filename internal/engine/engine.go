@@ -43,8 +43,8 @@ type Host interface {
 	Rekeyed(keys wire.Keyring)
 }
 
-// Claim is one client's wait, and then its hold.
-type Claim = locks.Claim
+// Claim refers to one client's wait, and then its hold.
+type Claim = locks.Handle
 
 // Engine is not safe for concurrent use.
 type Engine struct {
@@ -163,20 +163,20 @@ func (e *Engine) Next() clock.Instant {
 
 // Claim begins a wait for a lock or a leadership. It copies spec and keeps
 // caller. A refusal comes either as the error or through l.
-func (e *Engine) Claim(now clock.Instant, spec *api.Spec, caller *api.Caller, l api.Listener) (*Claim, error) {
+func (e *Engine) Claim(now clock.Instant, spec *api.Spec, caller *api.Caller, l api.Listener) (Claim, error) {
 	e.now = now
 	return e.table.Claim(now, spec, caller, l)
 }
 
 // Release cancels a wait or ends a hold. It does nothing to a claim that has ended.
-func (e *Engine) Release(now clock.Instant, c *Claim) {
+func (e *Engine) Release(now clock.Instant, c Claim) {
 	e.now = now
 	e.table.Release(now, c)
 }
 
 // Resume takes back a reserved hold that an earlier start of this peer granted.
 // The listener's Extended confirms it and Revoked ends it.
-func (e *Engine) Resume(now clock.Instant, fence ids.Stamp, caller *api.Caller, l api.Listener) (*Claim, error) {
+func (e *Engine) Resume(now clock.Instant, fence ids.Stamp, caller *api.Caller, l api.Listener) (Claim, error) {
 	return e.table.Resume(now, fence, caller, l)
 }
 

@@ -44,7 +44,7 @@ func decodeKeyMessage(b []byte) (keyMessage, error) {
 // rotation is the one that this peer drives. It listens to its own claim on rotationLock.
 type rotation struct {
 	ask     keyMessage
-	claim   *Claim
+	claim   Claim
 	err     error
 	reached map[ids.Session]keyStage
 	askedAt map[ids.Session]clock.Instant

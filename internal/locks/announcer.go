@@ -14,16 +14,16 @@ const announceAfter = 5 * time.Millisecond
 // passed by later waiters on machines whose clocks have seen nothing.
 type announcer struct {
 	announceAt      clock.Instant
-	watched, newest *Claim
+	watched, newest Handle
 }
 
 func (t *Table) announceIfSlow(c *Claim) {
-	if !c.waiting() {
+	if c == nil || !c.waiting() {
 		return
 	}
-	t.newest = c
-	if t.watched == nil {
-		t.watched, t.announceAt = c, t.now.Add(announceAfter)
+	t.newest = c.handle()
+	if t.announceAt == clock.Never {
+		t.watched, t.announceAt = t.newest, t.now.Add(announceAfter)
 	}
 }
 
@@ -31,9 +31,9 @@ func (t *Table) announceDue() {
 	if t.now < t.announceAt {
 		return
 	}
-	watched, newest := t.watched, t.newest
+	watched, newest := t.watched.live(), t.newest.live()
 	t.announcer = announcer{announceAt: clock.Never}
-	if watched.stage == seeking && t.round != nil {
+	if watched != nil && watched.stage == seeking && t.round != nil {
 		t.sendViewToAll(clockOnly)
 	} else if newest != watched {
 		t.announceIfSlow(newest)

@@ -24,6 +24,8 @@ const (
 // Claim is one client's wait, and then its hold.
 type Claim struct {
 	link     link[Claim]
+	serial   uint64
+	account  *int // its user's load
 	spec     api.Spec
 	caller   *api.Caller
 	listener api.Listener
@@ -52,6 +54,23 @@ type Claim struct {
 	limit clock.Instant
 }
 
+// Handle refers to a claim. It is harmless once the claim has ended and its
+// memory serves another. The zero Handle refers to none.
+type Handle struct {
+	claim  *Claim
+	serial uint64
+}
+
+func (c *Claim) handle() Handle { return Handle{c, c.serial} }
+
+// live is the claim, unless it has been recycled.
+func (h Handle) live() *Claim {
+	if h.claim == nil || h.claim.serial != h.serial {
+		return nil
+	}
+	return h.claim
+}
+
 func (c *Claim) waiting() bool { return c.stage < holding }
 
 func (c *Claim) newPart() *part {
@@ -64,14 +83,15 @@ func (c *Claim) newPart() *part {
 }
 
 // Claim begins a wait. An error means that l will not be called.
-func (t *Table) Claim(now clock.Instant, spec *api.Spec, caller *api.Caller, l api.Listener) (*Claim, error) {
+func (t *Table) Claim(now clock.Instant, spec *api.Spec, caller *api.Caller, l api.Listener) (Handle, error) {
 	t.advance(now)
-	defer t.settle()
 	weight := max(1, spec.Slots, len(spec.Set))
 	if err := t.admit(spec, caller, weight); err != nil {
-		return nil, err
+		t.settle()
+		return Handle{}, err
 	}
-	c := &Claim{spec: *spec, caller: caller, listener: l, weight: weight, arrival: t.tick()}
+	c := t.spareClaims.Get()
+	c.spec, c.caller, c.listener, c.weight, c.arrival = *spec, caller, l, weight, t.tick()
 	c.spec.Set = slices.Clone(spec.Set)
 	t.add(c)
 	if !t.leased {
@@ -87,7 +107,7 @@ func (t *Table) Claim(now clock.Instant, spec *api.Spec, caller *api.Caller, l a
 	}
 	t.settle()
 	t.announceIfSlow(c)
-	return c, nil
+	return c.handle(), nil
 }
 
 func (t *Table) admit(spec *api.Spec, caller *api.Caller, weight int) error {
@@ -101,8 +121,8 @@ func (t *Table) admit(spec *api.Spec, caller *api.Caller, weight int) error {
 		return errStopping()
 	case t.load+weight > api.MaxClaims:
 		return api.Errorf(api.ErrLimit, "this peer has %d holds and waiters, its limit: see `peer locks` and release some", t.load)
-	case t.userLoad[caller.UID]+weight > api.MaxClaimsPerUser:
-		return api.Errorf(api.ErrLimit, "you have %d holds and waiters on this peer, the limit for one user: release some", t.userLoad[caller.UID])
+	case *t.accountOf(caller.UID)+weight > api.MaxClaimsPerUser:
+		return api.Errorf(api.ErrLimit, "you have %d holds and waiters on this peer, the limit for one user: release some", *t.accountOf(caller.UID))
 	case spec.Period != 0 && t.alreadyRan(spec):
 		return errAlreadyRan(spec)
 	case spec.Try && !t.leased:
@@ -112,25 +132,43 @@ func (t *Table) admit(spec *api.Spec, caller *api.Caller, weight int) error {
 }
 
 // Release cancels a wait or ends a hold. It does nothing to a claim that has ended.
-func (t *Table) Release(now clock.Instant, c *Claim) {
+func (t *Table) Release(now clock.Instant, h Handle) {
 	t.advance(now)
-	if c.stage < kept {
+	c := h.live()
+	// No list or callback still points at a plain lock that is held under the bare lease.
+	plain := c != nil && c.stage == holding && c.deadline == 0 &&
+		c.spec.Kind == api.One && c.spec.Slots == 0 && c.spec.TTL == 0 && c.spec.Period == 0
+	if c != nil && c.stage < kept {
 		t.end(c)
 	}
 	t.settle()
+	if plain {
+		*c = Claim{serial: c.serial + 1}
+		t.spareClaims.Put(c)
+	}
 }
 
 func (t *Table) add(c *Claim) {
 	c.link.value = c
 	c.parts = c.partsBuf[:0]
-	c.since = t.now
+	c.since, c.account = t.now, t.accountOf(c.caller.UID)
 	t.claims.insert(&c.link, nil)
 	t.charge(c, c.weight)
 }
 
 func (t *Table) charge(c *Claim, weight int) {
 	t.load += weight
-	t.userLoad[c.caller.UID] += weight
+	*c.account += weight
+}
+
+func (t *Table) accountOf(user api.UID) *int {
+	if t.lastAccount == nil || t.lastUser != user {
+		if t.accounts[user] == nil {
+			t.accounts[user] = new(int)
+		}
+		t.lastUser, t.lastAccount = user, t.accounts[user]
+	}
+	return t.lastAccount
 }
 
 // end takes a claim out of the table, whatever its stage.

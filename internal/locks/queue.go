@@ -5,9 +5,6 @@ import (
 	"github.com/peer/peer/mutex"
 )
 
-// maxSpareQueues bounds the queues kept for reuse.
-const maxSpareQueues = 256
-
 // queue lines up the local clients of one key. Only its first waiter is known
 // to the algorithm, with the time at which it began to wait, so waiters here
 // take their turn among those on other machines.
@@ -35,22 +32,35 @@ type verdict struct {
 	granted bool
 }
 
-func (t *Table) queueFor(key string) *queue {
-	q := t.queues[key]
-	if q != nil {
+func (t *Table) findQueue(key string) *queue {
+	if q := t.lastQueue; q != nil && q.key == key {
 		return q
 	}
-	if last := len(t.spare) - 1; last >= 0 {
-		q, t.spare = t.spare[last], t.spare[:last]
-	} else {
-		q = new(queue)
+	return t.queues[key]
+}
+
+func (t *Table) queueFor(key string) *queue {
+	q := t.findQueue(key)
+	if q == nil {
+		q = t.spareQueues.Get()
+		*q = queue{key: key}
+		if t.round != nil {
+			q.algorithm = t.round.algorithmFor(key)
+		}
+		t.queues[key] = q
 	}
-	*q = queue{key: key}
-	if t.round != nil {
-		q.algorithm = t.round.algorithmFor(key)
+	if last := t.lastQueue; last != q {
+		t.lastQueue = q
+		t.forgetIfEmpty(last)
 	}
-	t.queues[key] = q
 	return q
+}
+
+func (t *Table) forgetIfEmpty(q *queue) {
+	if q != nil && q.parts == 0 && q != t.lastQueue {
+		delete(t.queues, q.key)
+		t.spareQueues.Put(q)
+	}
 }
 
 // attach adds a part to a claim and to its key's queue.
@@ -118,7 +128,7 @@ func (t *Table) withdraw(q *queue) {
 
 // decide records an algorithm's answer, without calling back into it.
 func (t *Table) decide(key string, ticket mutex.Ticket, granted bool) {
-	q := t.queues[key]
+	q := t.findQueue(key)
 	if q == nil || q.asked == nil || q.asked.request.Ticket != ticket {
 		return
 	}
@@ -167,12 +177,8 @@ func (t *Table) drop(p *part) {
 	if p.held && t.round != nil {
 		t.round.algorithms[q.algorithm].Release(p.request)
 	}
-	if q.parts--; q.parts == 0 {
-		delete(t.queues, q.key)
-		if len(t.spare) < maxSpareQueues {
-			t.spare = append(t.spare, q)
-		}
-	}
+	q.parts--
+	t.forgetIfEmpty(q)
 }
 
 // dropParts ends all of a claim's parts.

@@ -12,14 +12,14 @@ import (
 
 // Resume takes back, for a client, a reserved hold that an earlier start of
 // this peer granted. The listener's Extended confirms it and Revoked ends it.
-func (t *Table) Resume(now clock.Instant, fence ids.Stamp, caller *api.Caller, l api.Listener) (*Claim, error) {
+func (t *Table) Resume(now clock.Instant, fence ids.Stamp, caller *api.Caller, l api.Listener) (Handle, error) {
 	t.advance(now)
 	defer t.settle()
 	if t.stopping {
-		return nil, errStopping()
+		return Handle{}, errStopping()
 	}
 	if len(t.returning) >= roster.MaxReservations {
-		return nil, api.Errorf(api.ErrLimit, "%d holds are waiting to be taken back, the limit: see `peer status`", len(t.returning))
+		return Handle{}, api.Errorf(api.ErrLimit, "%d holds are waiting to be taken back, the limit: see `peer status`", len(t.returning))
 	}
 	c := &Claim{caller: caller, listener: l, weight: 1, stage: resuming, id: ids.Hold{Node: t.config.Node, Fence: fence}}
 	t.add(c)
@@ -27,7 +27,7 @@ func (t *Table) Resume(now clock.Instant, fence ids.Stamp, caller *api.Caller, l
 	if !t.reclaiming { // or the Sync that follows its outcome does it
 		t.reclaim()
 	}
-	return c, nil
+	return c.handle(), nil
 }
 
 // sendAway parts a reserved hold from its keys when its member has gone. The

@@ -8,6 +8,7 @@ import (
 
 	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/clock"
+	"github.com/peer/peer/internal/freelist"
 	"github.com/peer/peer/internal/ids"
 	"github.com/peer/peer/roster"
 )
@@ -66,10 +67,16 @@ type Table struct {
 
 	claims   list[Claim]
 	load     int
-	userLoad map[api.UID]int
+	accounts map[api.UID]*int
 	queues   map[string]*queue
-	spare    []*queue
 	contests map[string]*contest
+
+	// The same user takes the same name again, as a rule. These spare it the maps and the allocator.
+	lastUser    api.UID
+	lastAccount *int
+	lastQueue   *queue // stays in queues even while it is empty
+	spareQueues freelist.List[queue]
+	spareClaims freelist.List[Claim]
 
 	// The algorithms must not be re-entered, so what they decide waits here for settle.
 	verdicts []verdict
@@ -91,7 +98,7 @@ func New(config Config, r Roster, host Host) *Table {
 		config:       config,
 		roster:       r,
 		host:         host,
-		userLoad:     map[api.UID]int{},
+		accounts:     map[api.UID]*int{},
 		queues:       map[string]*queue{},
 		contests:     map[string]*contest{},
 		expiry:       clock.Never,

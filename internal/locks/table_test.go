@@ -110,7 +110,7 @@ func TestAChannelStopsAtItsFirstLostMessage(t *testing.T) {
 func TestOneUsersLimitSparesTheOthers(t *testing.T) {
 	b := newBench(2)
 	greedy, spec := &api.Caller{UID: 1}, &api.Spec{Name: "a", Slots: api.MaxSlots}
-	var last *Claim
+	var last Handle
 	for range api.MaxClaimsPerUser / api.MaxSlots {
 		var err error
 		if last, err = b.Claim(start, spec, greedy, new(recorder)); err != nil {
@@ -124,6 +124,17 @@ func TestOneUsersLimitSparesTheOthers(t *testing.T) {
 	b.Release(start, last)
 	if _, err := b.Claim(start, spec, greedy, new(recorder)); err != nil {
 		t.Errorf("after a release: %v", err)
+	}
+}
+
+func TestASecondReleaseSparesTheNextHolder(t *testing.T) {
+	b := newBench(1)
+	first, _ := b.Claim(start, &api.Spec{Name: "a"}, &api.Caller{}, new(recorder))
+	b.Release(start, first)
+	holder, waiter := b.claim(t, "a"), b.claim(t, "a")
+	b.Release(start, first)
+	if holder.grant.Fence == 0 || waiter.grant.Fence != 0 {
+		t.Errorf("the holder has %+v and the waiter %+v", holder.grant, waiter.grant)
 	}
 }
 

@@ -25,7 +25,7 @@ type Client struct {
 	OnGrant, OnRevoke, OnEnd func()
 
 	machine      *Machine
-	claim        *engine.Claim
+	claim        engine.Claim
 	deadline     time.Duration // in true time
 	followsLease bool
 	extended     bool
@@ -46,7 +46,7 @@ func (m *Machine) Claim(spec api.Spec) *Client {
 	return c
 }
 
-func (c *Client) attach(claim *engine.Claim, err error) {
+func (c *Client) attach(claim engine.Claim, err error) {
 	if c.claim = claim; err != nil && c.Grant.Fence == 0 {
 		c.finish(err)
 	}
@@ -80,11 +80,7 @@ func (c *Client) Release() {
 	}
 	c.finish(nil)
 	m := c.machine
-	m.call(func() {
-		if c.claim != nil {
-			m.engine.Release(m.Clock(), c.claim)
-		}
-	})
+	m.call(func() { m.engine.Release(m.Clock(), c.claim) })
 }
 
 func (c *Client) finish(err error) {
@@ -138,7 +134,7 @@ func (c *Client) watchDeadline() {
 }
 
 func (c *Client) disconnect() {
-	c.claim, c.followsLease = nil, false
+	c.claim, c.followsLease = engine.Claim{}, false
 	if c.Waiting() {
 		c.finish(api.ErrNoPeer)
 	}

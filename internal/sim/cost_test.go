@@ -49,7 +49,7 @@ func (c *cluster) cycle(first, last int) {
 	const batch = 500
 	for ; first < last; first += batch {
 		m, granted := c.m[first/batch%len(c.m)], 0
-		var claims []*engine.Claim
+		var claims []engine.Claim
 		m.Call(func(e *engine.Engine, now clock.Instant) {
 			for i := range batch {
 				claim, err := e.Claim(now, &api.Spec{Name: strconv.Itoa(first + i)}, &root, grantCounter{granted: &granted})
