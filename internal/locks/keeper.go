@@ -120,10 +120,13 @@ func (t *Table) reviewReservation(id ids.Hold, view *roster.View) {
 	if c == nil || c.reservation < reserved || r != nil && r.BrokenBy == "" {
 		return
 	}
-	if c.stage == resuming {
-		t.expire(c, whyGone(r))
-	} else {
+	switch {
+	case c.stage != resuming:
 		t.revoke(c, whyGone(r))
+	case r != nil:
+		t.turnAway(c, whyGone(r))
+	default:
+		t.expire(c, whyGone(r))
 	}
 }
 

@@ -132,7 +132,7 @@ func (t *Table) Stop(now clock.Instant, forGood bool) {
 		case c.waiting():
 			t.refuse(c, errStopping())
 		case c.stage == resuming && forGood:
-			t.expire(c, errStopping())
+			t.turnAway(c, errStopping())
 		case forGood || !t.wantsReservation(c):
 			t.revoke(c, api.Errorf(api.ErrLost, "this machine's peer is stopping: start it again with `peer up`"))
 		default:

@@ -87,13 +87,25 @@ func (t *Table) recognise(c *Claim, r *roster.Reservation) {
 	}
 }
 
+// turnAway tells a resuming holder to stop. Its work still runs, on a deadline
+// that this start of the peer does not know, so the reservation stays until the
+// holder releases it or a whole ttl has passed.
+func (t *Table) turnAway(c *Claim, cause error) {
+	if c.limit == 0 {
+		c.limit = t.now.Add(c.spec.TTL)
+		c.deadline = c.limit
+		t.lost++
+		c.listener.Revoked(cause, t.now)
+	}
+}
+
 // welcomeBack makes a reclaimed hold this member's.
 func (t *Table) welcomeBack(c *Claim) {
 	c.reservation = reserved
 	if c.stage == resuming {
 		c.stage = holding
 		t.timed = append(t.timed, c)
-		if c.spec.Kind == api.Election {
+		if c.spec.Kind == api.Election && c.limit == 0 {
 			t.joinContest(c)
 		}
 	}

@@ -141,6 +141,22 @@ func TestBreakStopsTheHolderFirst(t *testing.T) {
 	})
 }
 
+func TestAHoldBrokenWhileItsPeerIsDownEndsOnlyWithItsHolder(t *testing.T) {
+	onEachAlgorithm(t, func(_ *testing.T, c *cluster) {
+		holder, waiter := c.hold(c.m[0], lasting), c.wait(c.m[2], writer)
+		c.pass(lease)
+		c.m[0].Kill()
+		c.m[1].Break("a", func(error) {})
+		c.pass(2 * lease)
+		c.m[0].Start()
+		c.within(2*lease, "the holder is told", func() bool { return errors.Is(holder.Err, api.ErrBroken) })
+		c.pass(lease)
+		c.expect(holder.Holding() && waiter.Waiting(), "the waiter waits while the holder is stopping")
+		holder.Release()
+		c.within(moment, "the waiter is served", waiter.Holding)
+	})
+}
+
 func TestAPeriodRunsOnceAndNeverOverlapsTheNext(t *testing.T) {
 	onEachAlgorithm(t, func(_ *testing.T, c *cluster) {
 		first, second := api.Spec{Name: "a", Period: 100}, api.Spec{Name: "a", Period: 200}
