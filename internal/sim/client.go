@@ -29,6 +29,7 @@ type Client struct {
 	deadline     time.Duration // in true time
 	followsLease bool
 	extended     bool
+	resumed      bool
 	ended        bool
 }
 
@@ -125,6 +126,7 @@ func (c *Client) watchDeadline() {
 		case c.Holding():
 			c.watchDeadline()
 		case !c.ended:
+			w.reach(DriftingDeadline, c.machine.rate != 1)
 			if c.Err == nil {
 				c.Err = api.ErrLost
 			}
@@ -142,6 +144,7 @@ func (c *Client) disconnect() {
 
 func (c *Client) resume() {
 	if m := c.machine; c.Holding() && c.extended && c.Err == nil {
+		c.resumed = true
 		m.call(func() { c.attach(m.engine.Resume(m.Clock(), c.Grant.Fence, &root, listener{c})) })
 	}
 }
@@ -170,6 +173,7 @@ func (l listener) Granted(g api.Grant) {
 
 func (l listener) Extended(deadline clock.Instant) {
 	l.followsLease, l.extended = false, true
+	l.machine.world.reach(Reclaim, l.resumed && l.Holding())
 	l.moveDeadline(deadline)
 }
 

@@ -13,7 +13,7 @@ func (r *run) startFaults() {
 	all := []func(){
 		r.isolateOne, r.isolateOne, r.split, r.cutOneWay, r.cutPair, r.clog,
 		r.killPeer, r.powerOff, r.powerOffAll, r.stopPeer, r.pausePeer, r.slowDisk, r.wipe,
-		r.changePolicy, r.forgetAbsent, r.changeAddress,
+		r.changePolicy, r.forgetAbsent, r.changeAddress, r.strandHolder, r.strandHolder, r.strikeAtWrite,
 	}
 	// A run with few kinds of fault goes deeper into each.
 	var faults []func()
@@ -23,6 +23,12 @@ func (r *run) startFaults() {
 		}
 	}
 	faults = append(faults, pick(r.World, all...))
+	if r.chance(0.25) {
+		// The founding is over before most runs have their first fault.
+		for range 3 {
+			pick(r.World, r.strikeAtWrite, r.strikeAtWrite, r.cutPair)()
+		}
+	}
 	r.every(r.leases(pick(r.World, 0.5, 2, 2, 6)), func() { pick(r.World, faults...)() })
 }
 
@@ -40,24 +46,29 @@ func (r *run) every(gap time.Duration, do func()) {
 func (r *run) victim() *Machine {
 	m := pick(r.World, r.machines...)
 	s := m.Status()
-	name := pick(r.World, m.Name, s.RosterLeader, s.Coordinator)
+	return r.named(pick(r.World, m.Name, s.RosterLeader, s.Coordinator), m)
+}
+
+func (r *run) named(name string, otherwise *Machine) *Machine {
 	if i := slices.IndexFunc(r.machines, func(m *Machine) bool { return m.Name == name }); i >= 0 {
 		return r.machines[i]
 	}
-	return m
+	return otherwise
 }
 
 func (r *run) spell() time.Duration { return r.upTo(r.leases(pick(r.World, 0.3, 1.2, 1.2, 3, 6))) }
 
 // repairLater undoes a fault after a while, or at the calm.
-func (r *run) repairLater(what string, repair func()) {
+func (r *run) repairLater(what string, repair func()) { r.repairAfter(r.spell(), what, repair) }
+
+func (r *run) repairAfter(d time.Duration, what string, repair func()) {
 	r.logf("fault: %s", what)
 	once := sync.OnceFunc(func() {
 		r.logf("repaired: %s", what)
 		repair()
 	})
 	r.repairs = append(r.repairs, once)
-	r.After(r.spell(), once)
+	r.After(d, once)
 }
 
 func (r *run) isolateOne() {
@@ -157,13 +168,7 @@ func (r *run) changeAddress() {
 func (r *run) canSpareVoter() bool {
 	return !r.lostVoter && !slices.ContainsFunc(r.machines, func(m *Machine) bool {
 		s := m.Status()
-		voters := len(s.Absent)
-		for _, member := range s.Members {
-			if member.Voter {
-				voters++
-			}
-		}
-		return !s.Ready || voters < 3
+		return !s.Ready || len(voters(s)) < 3
 	})
 }
 

@@ -50,6 +50,8 @@ type Machine struct {
 	paused  bool
 	backlog []func()
 	clients []*Client
+
+	onRenewal, onWrite func() // ambushes
 }
 
 // Add makes a machine with an empty disk. Its peer runs once Start is called.
@@ -282,6 +284,7 @@ func (h engineHost) Linked(ids.Session, netip.AddrPort) {}
 func (h engineHost) Rekeyed(wire.Keyring) {}
 
 func (h engineHost) Renewed(until clock.Instant) {
+	h.spring(&h.onRenewal)
 	for _, c := range h.clients {
 		if c.followsLease {
 			c.moveDeadline(until)
@@ -296,6 +299,7 @@ func (h engineHost) Save(batch []roster.Record) {
 	m.later(m.diskFree-w.now, func() {
 		m.write(m.writes[0])
 		m.writes = m.writes[1:]
+		m.spring(&m.onWrite)
 		m.call(func() { m.engine.Saved(m.Clock()) })
 	})
 }

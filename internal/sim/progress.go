@@ -10,11 +10,52 @@ import (
 	"github.com/peer/peer/internal/ids"
 )
 
+// demandProgressOfAMajority leaves a minority dead, cut off, deaf or dumb from
+// the moment of the calm. The rest must form a view and serve all their waiters.
+func (r *run) demandProgressOfAMajority() {
+	if r.spare == 0 || r.lostVoter || r.cluster == "" || r.chance(0.3) {
+		return
+	}
+	var away []*Machine
+	for range r.spare {
+		away = append(away, r.victim())
+	}
+	rest := slices.DeleteFunc(slices.Clone(r.machines), func(m *Machine) bool { return slices.Contains(away, m) })
+	// Until a founding is known to one of the rest, they may rightly wait for its proposer.
+	if !slices.ContainsFunc(rest, func(m *Machine) bool { return m.Status().Cluster != "" }) {
+		return
+	}
+	for _, m := range away {
+		switch one := []*Machine{m}; pick(r.World, "off", "cut off", "deaf", "dumb") {
+		case "off":
+			m.PowerOff()
+			defer m.Start()
+		case "cut off":
+			r.logf("%s stays cut off", m.Name)
+			defer r.Isolate(m)()
+		case "deaf":
+			r.logf("%s stays deaf", m.Name)
+			defer r.Cut(r.machines, one)()
+		case "dumb":
+			r.logf("%s stays dumb", m.Name)
+			defer r.Cut(one, r.machines)()
+		}
+	}
+	r.Run(r.leases(2))
+	r.Require(r.leases(15)+3*time.Second, "the majority is ready in one view", func() bool { return settled(rest) })
+	for _, m := range rest {
+		c := m.Claim(api.Spec{Name: pick(r.World, lockNames...)})
+		c.OnGrant = c.Release
+		c.OnEnd = func() { r.reach(BareMajority, c.Grant.Fence != 0) }
+	}
+	r.drain(rest)
+}
+
 // demandProgress checks what is promised once the faults have stopped.
 func (r *run) demandProgress() {
 	r.Run(r.leases(2))
 	r.Require(r.leases(15)+3*time.Second, "every machine is ready in one view", r.Settled)
-	r.drain()
+	r.drain(r.machines)
 	steps := []func(){r.checkOneTryWins, r.checkArrivalOrder, r.checkTopRankLeads, r.checkNobodyStarves, r.checkSurvivors}
 	for _, step := range steps {
 		if r.failure == nil && r.chance(0.5) {
@@ -24,9 +65,10 @@ func (r *run) demandProgress() {
 }
 
 // Settled reports whether every running peer can grant, in one view that has just those peers.
-func (w *World) Settled() bool {
+func (w *World) Settled() bool { return settled(w.running()) }
+
+func settled(up []*Machine) bool {
 	var epoch ids.Epoch
-	up := w.running()
 	for _, m := range up {
 		s := m.Status()
 		if !s.Ready || len(s.Members) != len(up) || epoch != 0 && s.Epoch != epoch {
@@ -51,18 +93,18 @@ func (m *Machine) List(pattern string) (listing api.Listing, err error) {
 	return listing, err
 }
 
-// drain has every waiter served and leaves nothing held. Only bookings, which
+// drain has every waiter on the machines served and leaves nothing held. Only bookings, which
 // may have lost their owner, get help.
-func (r *run) drain() {
+func (r *run) drain(machines []*Machine) {
 	waiters := 0
-	for _, m := range r.machines {
+	for _, m := range machines {
 		waiters += len(m.clients)
 	}
 	// Each may hold for four leases, and the holds of the dead last their ttl.
 	deadline := r.now + r.leases(float64(4*waiters+3*longestTTL))
 	for r.failure == nil {
-		listing, err := r.machines[0].List("")
-		idle := !slices.ContainsFunc(r.machines, func(m *Machine) bool { return len(m.clients) > 0 })
+		listing, err := machines[0].List("")
+		idle := !slices.ContainsFunc(machines, func(m *Machine) bool { return len(m.clients) > 0 })
 		if err == nil && idle && len(listing.Locks)+len(listing.Elections)+len(listing.Unanswered) == 0 {
 			r.Run(r.leases(0.3))
 			return
@@ -74,7 +116,7 @@ func (r *run) drain() {
 			for _, holder := range lock.Holders {
 				if holder.Booking && holder.Left == nil {
 					r.checker.unbook(lock.Name, ids.Stamp(holder.Fence))
-					r.machines[0].Do(api.Op{Verb: api.Break, Name: lock.Name, Fence: holder.Fence}, func(error) {})
+					machines[0].Do(api.Op{Verb: api.Break, Name: lock.Name, Fence: holder.Fence}, func(error) {})
 				}
 			}
 		}
@@ -175,7 +217,7 @@ func (r *run) checkNobodyStarves() {
 	r.Require(r.leases(3), "a writer is served among busy users", writer.Holding)
 	served = true
 	writer.Release()
-	r.drain()
+	r.drain(r.machines)
 }
 
 // checkSurvivors kills a machine that the cluster can spare. That must cost one
@@ -183,6 +225,10 @@ func (r *run) checkNobodyStarves() {
 func (r *run) checkSurvivors() {
 	if !r.canSpareVoter() {
 		return
+	}
+	// Two that have yet to hear each other's beacon may depend on the victim as their relay.
+	if slices.ContainsFunc(r.machines, func(m *Machine) bool { return relays(m.Status()) }) {
+		r.Run(beaconEvery)
 	}
 	victim := r.victim()
 	var bystanders []*Client

@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/ids"
 	"github.com/peer/peer/roster"
 )
@@ -19,6 +20,9 @@ type run struct {
 	repairs []func()
 	// lostVoter is set once a voter has been wiped or forgotten; a run risks only one.
 	lostVoter bool
+	// spare is how many machines any set of voters that the run may have can do without.
+	spare   int
+	cluster string
 }
 
 // Random plays the story that a seed picks. The world's Err says how it went.
@@ -34,8 +38,10 @@ func Random(seed uint64, log io.Writer) (w *World) {
 	r.build()
 	r.startWork()
 	r.startFaults()
+	r.census(map[*Machine]api.Status{})
 	w.Run(r.leases(8 + w.upToFloat(10)))
 	r.heal()
+	r.demandProgressOfAMajority()
 	r.demandProgress()
 	return w
 }
@@ -50,6 +56,9 @@ func (r *run) build() {
 	r.lease = pick(w, roster.DefaultLease, roster.DefaultLease, 400*time.Millisecond, 100*time.Millisecond)
 	expect := size/2 + 1 + w.rand.IntN(size-size/2)
 	loneFounder := w.chance(0.15)
+	if !loneFounder {
+		r.spare = (min(expect, roster.MaxVoters) - 1) / 2
+	}
 	mixedLeases, drifting := w.chance(0.25), w.chance(0.7)
 	for i := range size {
 		m := w.Add(expect)

@@ -28,13 +28,14 @@ type World struct {
 	machines []*Machine
 	net      network
 	checker  checker
+	reached  map[Situation]bool
 	digest   hash.Hash32
 	failure  error
 }
 
 // NewWorld returns an empty LAN with a good network.
 func NewWorld(seed uint64) *World {
-	w := &World{rand: rand.New(rand.NewPCG(seed, 1)), digest: crc32.NewIEEE()}
+	w := &World{rand: rand.New(rand.NewPCG(seed, 1)), reached: map[Situation]bool{}, digest: crc32.New(crc32.MakeTable(crc32.Castagnoli))}
 	w.fill(w.key[:])
 	w.net = network{delay: 100 * time.Microsecond, cuts: map[path]int{}, clogs: map[path]time.Duration{}}
 	w.checker = newChecker(w)
