@@ -18,7 +18,7 @@ const (
 
 	maxLanes      = 2048
 	maxSpans      = 256 // in one lane
-	maxLanesShown = 24
+	maxLanesShown = 16
 )
 
 // timeline is who held what, as far as the events given to it tell. It is not

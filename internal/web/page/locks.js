@@ -8,18 +8,18 @@ const mostWaiters = 4;
 
 export function showListing(listing, search, limits) {
   const matches = (lock) => lock.name.toLowerCase().includes(search.toLowerCase());
-  const longestQueue = (a, b) => Math.sign(b.waiters.length) - Math.sign(a.waiters.length);
+  const queuedFirst = (a, b) => Math.sign(b.waiters.length) - Math.sign(a.waiters.length);
   const locks = listing.locks.filter(matches);
   // While all fit they keep their places. Otherwise those with a queue come first.
-  if (locks.length > limits.locks) locks.sort(longestQueue);
+  if (locks.length > limits.locks) locks.sort(queuedFirst);
   const waiting = locks.reduce((n, lock) => n + lock.waiters.length, 0);
   const held = locks.filter((lock) => lock.holders.length > 0).length;
   show(byId("lock-count"), locks.length > 0 && `${number(held)} held · ${number(waiting)} waiting`);
-  showSome("locks", locks, limits.locks, lockRow, search ? "No lock matches." : "Nothing is held. Try: peer lock NAME -- COMMAND");
+  showSome("locks", locks, limits.locks, lockRow, search ? "No lock matches." : "Nothing is held.");
 
   const elections = listing.elections.filter(matches);
   show(byId("election-count"), elections.length > 0 && number(elections.length));
-  showSome("elections", elections, limits.elections, electionRow, search ? "No election matches." : "Nobody stands. Try: peer elect NAME -- COMMAND");
+  showSome("elections", elections, limits.elections, electionRow, search ? "No election matches." : "Nobody stands for election.");
 }
 
 function showSome(id, items, limit, row, none) {
@@ -29,7 +29,7 @@ function showSome(id, items, limit, row, none) {
   show(more, `Show more (${number(items.length - limit)} not shown)`);
 }
 
-const name = (lock) => html("bdi", { class: "lock-name" }, lock.name);
+const name = (lock) => html("bdi", { class: "lock-name", title: lock.name }, lock.name);
 
 function lockRow(lock) {
   const others = lock.holders.length - mostHolders;

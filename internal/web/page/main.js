@@ -59,7 +59,11 @@ function condition() {
     return { state: "lost", word: "Peer lost", alarm: ["This page has lost its peer.", `${stale}It keeps trying.`] };
   }
   if (!status) return { state: "loading", word: "Connecting" };
-  if (!status.ready) return { state: "stalled", word: "No quorum", alarm: ["No quorum: this peer grants nothing.", status.reason] };
+  if (!status.ready) {
+    const reason = status.reason.replace(/^no quorum: /, "");
+    const word = reason === status.reason ? "Not ready" : "No quorum";
+    return { state: "stalled", word, alarm: [`${word}: this peer grants nothing.`, reason] };
+  }
   return { state: "ready", word: "Ready" };
 }
 

@@ -11,7 +11,8 @@ export function showMembers(status) {
     .map((m) => ({ ...m, coordinator: !m.absent && m.name === status.coordinator }))
     .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   const voters = members.filter((m) => m.voter).length;
-  show(byId("member-count"), voters > 0 && `${voters - status.absent.length} of ${count(voters, "voter")} present`);
+  const present = `${voters - status.absent.length} of ${count(voters, "voter")} present`;
+  show(byId("member-count"), voters > 0 && (status.ready ? present : "as last known"));
   show(byId("ring"), ring(members), centre(status));
 
   const weight = (m) => (m.absent ? 4 : 0) + (m.coordinator ? 2 : 0) + (m.voter ? 1 : 0);
@@ -22,7 +23,7 @@ export function showMembers(status) {
 
 function ring(members) {
   const labelled = members.length <= mostLabelled;
-  const radius = labelled ? 104 : 146;
+  const radius = labelled ? 108 : 146;
   const size = Math.max(1.5, Math.min(labelled ? 14 : 10, (radius * Math.PI) / members.length - 1));
   const nodes = members.map((member, i) => {
     const angle = (2 * Math.PI * i) / members.length;
@@ -43,7 +44,7 @@ function ring(members) {
 function label(member, dx, dy, distance) {
   const beside = Math.abs(dx) > 0.3;
   const anchor = !beside ? "middle" : dx > 0 ? "start" : "end";
-  const [x, y] = [dx * distance, dy * (distance + (beside ? 4 : 12))];
+  const [x, y] = beside ? [Math.sign(dx) * distance, dy * 12] : [0, dy * (distance + 12)];
   const [letters, room] = [[...member.name], beside ? 10 : 14];
   const name = letters.length > room ? `${letters.slice(0, room - 1).join("")}…` : member.name;
   return [

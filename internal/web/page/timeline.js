@@ -15,7 +15,7 @@ export function showTimeline(chart, search) {
   const visible = (bar) => bar.to < span;
 
   const shown = chart.lanes.length;
-  show(byId("lane-count"), shown < chart.matching ? `the ${shown} most recent of ${number(chart.matching)} names` : `last ${count(span / minute, "minute")}`);
+  show(byId("lane-count"), shown < chart.matching ? `the ${shown} most recent of ${number(chart.matching)} names` : `the last ${span === minute ? "minute" : count(span / minute, "minute")}`);
   if (shown === 0) {
     show(byId("timeline"), html("p", { class: "empty" }, search ? "No name matches." : "Holds appear here as they are granted."));
     return;
