@@ -13,8 +13,8 @@ import (
 
 type options struct {
 	sections []section
-	// rounds and duration are zero for each section's own.
-	rounds                                int
+	// rounds, founders and duration are zero for their defaults.
+	rounds, founders                      int
 	duration                              time.Duration
 	workloads, systems, algorithms, links filter
 	peers                                 filter
@@ -51,6 +51,7 @@ func (o *options) flags() *flag.FlagSet {
 	filterFlag(flags, &o.links, "link", "delay", "loss1", "loss10")
 	filterFlag(flags, &o.peers, "peers", "3", "10", "30", "100")
 	flags.IntVar(&o.rounds, "rounds", 0, "how often to measure everything (default: the section's own)")
+	flags.IntVar(&o.founders, "founders", 0, "in scale, how many peers have --expect, while the rest only join (default: all)")
 	flags.DurationVar(&o.duration, "duration", 0, "how long each measurement counts (default: the section's own)")
 	flags.StringVar(&o.profile, "profile", "", "put CPU profiles of peers and their clients in this `directory` (main, links, wide)")
 	flags.BoolVar(&o.write, "write", false, "put the tables in "+documentPath+", and draw its chart")
@@ -92,8 +93,8 @@ func parseOptions(args []string) (o options, err error) {
 	}
 	filtered := len(slices.Concat(o.workloads, o.systems, o.algorithms, o.links, o.peers)) > 0
 	switch {
-	case o.rounds < 0 || o.duration < 0:
-		return o, errors.New("--rounds and --duration must be positive")
+	case o.rounds < 0 || o.duration < 0 || o.founders < 0:
+		return o, errors.New("--rounds, --duration and --founders must be positive")
 	case o.write && (filtered || o.profile != ""):
 		return o, errors.New("--write needs whole sections, measured without --profile; leave out the filters")
 	case o.profile != "":

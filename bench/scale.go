@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"math"
+	"os"
 	"strconv"
 	"time"
 
@@ -16,7 +19,7 @@ type growth struct {
 	*run
 	idle, locks report.Table
 	targets     *report.Targets
-	// smallestTraffic is the idle packets a second of each peer, at the first size measured.
+	// smallestTraffic is the idle packets a second for each peer beyond the first, at the first size measured.
 	smallestTraffic float64
 	smallest        int
 }
@@ -24,8 +27,11 @@ type growth struct {
 func measureScale(r *run) error {
 	g := growth{run: r, targets: report.NewTargets()}
 	g.idle = report.Table{
-		Caption: "Peers started together, and then left idle:",
-		Head:    []string{"peers", "all ready after", "packets a second, in all", "for each peer", "memory, largest", "share of a core, in all"},
+		Caption: "Peers started together, each with `--expect` set to their number, and then left idle:",
+		Head:    []string{"peers", "all ready after", "packets a second, in all", "for each peer beyond the first", "memory, largest", "share of a core, in all"},
+	}
+	if r.founders > 0 {
+		g.idle.Caption = "Peers started together, of which " + strconv.Itoa(r.founders) + " found the cluster (`--founders`), and then left idle:"
 	}
 	g.locks = report.Table{
 		Caption: "Time and packets for one lock, through Dial:",
@@ -45,26 +51,33 @@ func measureScale(r *run) error {
 func (g *growth) measure(lan *rig.LAN) error {
 	size := len(lan.Hosts)
 	peers := strconv.Itoa(size)
+	lan.Founders = g.founders
 	cluster, err := lan.StartPeers()
+	ready := report.Sample{math.NaN()}
+	if err == nil {
+		ready[0] = cluster.ReadyAfter.Seconds()
+	}
+	if size == 100 {
+		g.targets.AtMost("100 peers are ready after", ready, 10, report.Seconds)
+	}
 	if err != nil {
+		g.idle.Add(peers, ready.Show(report.Seconds))
 		return err
 	}
+	fmt.Fprintf(os.Stderr, "%d peers are ready after %s.\n", size, ready.Show(report.Seconds))
 	time.Sleep(settling)
 	idle, err := rig.Idle(cluster.Processes, 5*g.duration)
 	if err != nil {
 		return err
 	}
-	traffic := idle.Packets / float64(size)
-	g.idle.Add(peers, report.Seconds(cluster.ReadyAfter.Seconds()), report.Number(idle.Packets), report.Number(traffic),
+	traffic := idle.Packets / float64(size-1) // a lone peer has nobody to talk to
+	g.idle.Add(peers, ready.Show(report.Seconds), report.Number(idle.Packets), report.Number(traffic),
 		report.Megabytes(idle.Memory), report.Percent(idle.CPU))
 	if g.smallest == 0 {
 		g.smallest, g.smallestTraffic = size, traffic
 	}
-	if size == 100 {
-		g.targets.AtMost("100 peers are ready after", report.Sample{cluster.ReadyAfter.Seconds()}, 10, report.Seconds)
-		if g.smallest < size {
-			g.targets.AtMost("idle packets for each peer: 100 peers / "+strconv.Itoa(g.smallest), report.Sample{traffic / g.smallestTraffic}, 1, report.Times)
-		}
+	if size == 100 && g.smallest < size {
+		g.targets.AtMost("idle packets for each peer beyond the first: 100 peers / "+strconv.Itoa(g.smallest), report.Sample{traffic / g.smallestTraffic}, 1, report.Times)
 	}
 
 	workers, err := lan.StartWorkers(job.Dial, cluster.Peers)

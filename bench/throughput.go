@@ -114,7 +114,10 @@ func (t *throughput) measure(round int, w workload, s system) {
 	if workers == nil {
 		return
 	}
-	j.WarmUp = min(t.duration/6, time.Second)
+	// Under loss, a stall that began in a warm-up could fill the whole measurement.
+	if t.link.lossPercent == 0 {
+		j.WarmUp = min(t.duration/6, time.Second)
+	}
 	t.record(t.sheet, s.label, w.title, func() (float64, error) {
 		var o rig.Outcome
 		err := s.using(func() error {
@@ -145,7 +148,7 @@ func (t *throughput) runOnLink(workers []*rig.Worker, j job.Job) (rig.Outcome, e
 		return rig.Outcome{}, err
 	}
 	mended := make(chan error, 1)
-	time.AfterFunc(j.WarmUp+j.Duration+10*time.Millisecond, func() { mended <- t.lan.SetLoss(0) })
+	time.AfterFunc(j.Duration+10*time.Millisecond, func() { mended <- t.lan.SetLoss(0) })
 	o, err := t.lan.Run(workers, j)
 	return o, errors.Join(err, <-mended)
 }

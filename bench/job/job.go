@@ -80,7 +80,7 @@ type Job struct {
 	Clients, First int
 	// Work is how long a client keeps the lock, so that an overlap has time to show.
 	Work time.Duration
-	// Clients begin at Start, and do at least one cycle. Only the last Duration is counted.
+	// Clients begin at Start, and do at least one cycle. Those of the WarmUp are not counted.
 	Start            time.Time
 	WarmUp, Duration time.Duration
 	TimeWaits        bool

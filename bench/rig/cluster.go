@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,10 +77,12 @@ func (l *LAN) startCluster(start func(*Cluster) error) (*Cluster, error) {
 	if err := os.WriteFile(keyFile, []byte(peer.NewKey().Text()), 0o600); err != nil {
 		return nil, err
 	}
-	c := &Cluster{lan: l}
+	c, founders := &Cluster{lan: l}, min(cmp.Or(l.Founders, len(l.Hosts)), len(l.Hosts))
 	for i := range l.Hosts {
 		p := l.newPeer(keyFile)
-		p.Expect, p.Coordinates = len(l.Hosts), i == 0
+		if i < founders {
+			p.Expect, p.Coordinates = founders, i == 0
+		}
 		c.Peers = append(c.Peers, p)
 	}
 	began := time.Now()
@@ -107,7 +110,7 @@ func WithPatience(f func(context.Context) error) error {
 // awaitPeer connects to a starting peer, and waits until it can grant in a view of that many members.
 func awaitPeer(socket string, process *lab.Process, members int) (client *peer.Client, err error) {
 	err = WithPatience(func(ctx context.Context) error {
-		return Await(2*time.Millisecond, func() (err error) {
+		return Await(time.Duration(members)*time.Millisecond/2, func() (err error) {
 			if !process.Running() {
 				return nil
 			}

@@ -20,6 +20,8 @@ const Patience = 60 * time.Second
 type LAN struct {
 	*lab.Lab
 	Hosts []*lab.Host
+	// Founders is how many hosts found a cluster, which the rest only join. Zero is all.
+	Founders int
 
 	board    *witness.Board
 	paths    atomic.Int64

@@ -29,6 +29,7 @@ type client struct {
 	locker                    locker
 	total, counted, handovers int
 	waits                     []time.Duration
+	finished                  time.Time
 }
 
 // Run does this host's part of a job.
@@ -46,19 +47,29 @@ func (w *Worker) Run(j job.Job, result *job.Result) (err error) {
 	var phase atomic.Int32
 
 	time.Sleep(time.Until(j.Start))
-	for _, c := range clients {
-		group.Go(func() error { return c.loop(ctx, &j, w.board, &phase) })
-	}
-	time.Sleep(time.Until(j.Start.Add(j.WarmUp)))
-	phase.Store(counting)
 	began := time.Now()
+	if j.WarmUp == 0 {
+		phase.Store(counting)
+	}
+	for _, c := range clients {
+		group.Go(func() error {
+			defer func() { c.finished = time.Now() }()
+			return c.loop(ctx, &j, w.board, &phase)
+		})
+	}
+	if j.WarmUp > 0 {
+		time.Sleep(time.Until(j.Start.Add(j.WarmUp)))
+		began = time.Now()
+		phase.Store(counting)
+	}
 	time.Sleep(time.Until(j.End()))
 	phase.Store(over)
-	window := time.Since(began).Seconds()
 	err = group.Wait()
 
 	result.Finished = time.Now()
 	for _, c := range clients {
+		// A client's last cycle counts, with all its time: it may be a long stall.
+		window := c.finished.Sub(began).Seconds()
 		result.Total += c.total
 		result.Rate += float64(c.counted*max(1, j.Floor.Batch)) / window
 		result.Handovers += float64(c.handovers) / window
@@ -84,13 +95,12 @@ func (c *client) loop(ctx context.Context, j *job.Job, board *witness.Board, pha
 		} else if err != nil {
 			return err
 		}
-		now := phase.Load()
-		// A wait that outlasts the window is kept: it may be a starved client's only one.
-		if j.TimeWaits && now != warming {
-			c.waits = append(c.waits, time.Since(asked))
-		}
-		if now == counting {
+		counts := phase.Load() != warming
+		if counts {
 			c.counted++
+			if j.TimeWaits {
+				c.waits = append(c.waits, time.Since(asked))
+			}
 		}
 		if !g.held {
 			continue
@@ -99,7 +109,7 @@ func (c *client) loop(ctx context.Context, j *job.Job, board *witness.Board, pha
 		if err := errors.Join(err, c.locker.unlock(ctx)); err != nil {
 			return err
 		}
-		if handover && now == counting {
+		if handover && counts {
 			c.handovers++
 		}
 	}
