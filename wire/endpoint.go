@@ -77,8 +77,10 @@ func (e *Endpoint) Sighted(now clock.Instant, s ids.Session, addr netip.AddrPort
 			return
 		}
 	}
-	isNew := l.path.sight(now, unmapped(addr))
+	addr = unmapped(addr)
+	isNew := l.path.sight(now, addr)
 	if l.up() {
+		e.follow(l, addr, isNew)
 		return
 	}
 	if isNew {
@@ -86,6 +88,18 @@ func (e *Endpoint) Sighted(now clock.Instant, s ids.Session, addr netip.AddrPort
 	}
 	l.dialUntil = now.Add(hintLife)
 	e.activate(l)
+}
+
+// follow asks for a packet from a peer that seems to have moved to addr. An
+// idle link would otherwise keep, and report, the old address for ever.
+func (e *Endpoint) follow(l *link, addr netip.AddrPort, isNew bool) {
+	if addr == l.path.addr {
+		return
+	}
+	if l.path.moved = l.path.moved || isNew; l.path.moved {
+		probe := body{probe: true}
+		e.outbox.add(addr, l.cipher.seal(e.scratch.sealed[:], kindData, probe.append(e.scratch.body[:0])))
+	}
 }
 
 // SendDatagram queues a copy of msg, to be delivered at most once. It waits

@@ -42,6 +42,22 @@ func TestLinkFollowsSwappedAddresses(t *testing.T) {
 	}
 }
 
+func TestIdleLinkFollowsASightingAndFallsSilent(t *testing.T) {
+	w, a, b := newPair(t)
+	a.addr, b.addr = address(8), address(9)
+	w.cut(a, b)
+	w.sightAll()
+	w.run(time.Second)
+	clear(w.cuts)
+	w.sightAll()
+	if w.run(time.Second); a.info(b).Addr != b.addr || b.info(a).Addr != a.addr {
+		t.Errorf("addresses are %v and %v", a.info(b).Addr, b.info(a).Addr)
+	}
+	if n := w.packetsDuring(func() { w.sightAll(); w.run(time.Minute) }); n != 0 {
+		t.Errorf("%d packets on an idle link", n)
+	}
+}
+
 func TestKeptLinkResumesAfterALongPartition(t *testing.T) {
 	w, a, b := newPair(t)
 	w.cut(a, b)

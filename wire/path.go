@@ -22,6 +22,7 @@ type path struct {
 	addr     netip.AddrPort // where the peer's newest direct packet came from
 	sighted  []sighting     // other addresses to try, oldest first
 	searched stopwatch      // since copies last went to them
+	moved    bool           // it was sighted somewhere new, and no direct packet has come since
 
 	// What we have received, to tell the peer.
 	direct, anyRoute receipt
@@ -90,7 +91,7 @@ func (p *path) arrived(now clock.Instant, from route, a arrival) {
 		p.anyRoute = receipt{now, true}
 	}
 	if a.fresh && a.newest {
-		p.direct, p.newestWasDirect = receipt{}, false
+		p.direct, p.newestWasDirect, p.moved = receipt{}, false, p.moved && !direct
 		if direct && from.addr != p.addr {
 			if p.addr.IsValid() {
 				p.sight(now, p.addr)
