@@ -38,13 +38,13 @@ func (m *machine) book(fence ids.Stamp, length time.Duration) ids.Hold {
 	return c.ID
 }
 
-func (m *machine) refused(c Command, code api.Code) error {
+func (m *machine) refused(c Command, code api.Code) (text string) {
 	m.w.t.Helper()
 	err := m.do(c)
 	if !errors.Is(err, code) {
 		m.w.fatalf("%+v: got %v, want %v", c, err, code)
 	}
-	return err
+	return err.Error()
 }
 
 func (m *machine) awaitExpiry(id ids.Hold, limit time.Duration) time.Duration {
@@ -97,8 +97,8 @@ func TestReclaim(t *testing.T) {
 	w.awaitReady(lease)
 
 	m.refused(Reclaim{IDs: []ids.Hold{brief}}, api.ErrLost)
-	if err := m.refused(Reclaim{IDs: []ids.Hold{broken}}, api.ErrBroken); !strings.Contains(err.Error(), "ops") {
-		t.Errorf("%q does not say who broke it", err)
+	if text := m.refused(Reclaim{IDs: []ids.Hold{broken}}, api.ErrBroken); !strings.Contains(text, "ops") {
+		t.Errorf("%q does not say who broke it", text)
 	}
 	epoch := m.View().Epoch
 	m.must(Reclaim{IDs: []ids.Hold{brief, kept, broken}})

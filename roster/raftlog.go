@@ -34,10 +34,16 @@ func snapshotOf(s *state, data []byte) *pb.Snapshot {
 // Snapshot is made on demand, so it always has the seat that it is meant for.
 func (l *raftLog) Snapshot() (*pb.Snapshot, error) {
 	s := l.roster.state
-	if term, err := l.Term(s.Version); err != nil || term != s.term {
+	if !l.leadsTo(s) {
 		return nil, raft.ErrSnapshotTemporarilyUnavailable
 	}
 	return snapshotOf(s, encode(nil, s)), nil
+}
+
+// leadsTo reports whether the log has the state's last entry. An update may have brought it instead.
+func (l *raftLog) leadsTo(s *state) bool {
+	term, err := l.Term(s.Version)
+	return err == nil && term == s.term
 }
 
 // must stops the peer when an invariant of Raft's storage is broken.

@@ -68,7 +68,7 @@ func (r *Roster) Recover(now clock.Instant, floor ids.Epoch) error {
 		s = newState(0)
 	}
 	// Entries not known to be committed may have been.
-	if c := r.raft; c != nil && s.Version < c.log.last {
+	if c := r.raft; c != nil && s.Version < c.log.last && c.log.leadsTo(s) {
 		entries, err := c.log.Entries(s.Version+1, c.log.last+1, math.MaxUint64)
 		must(err)
 		for _, e := range entries {
