@@ -98,6 +98,14 @@ func (t *Table) reserve(c *Claim) {
 // book turns a claim that has its keys into a booking.
 func (t *Table) book(c *Claim) {
 	t.record(c, t.propose(c), func() {
+		if r := t.roster.View().Reservations[c.id]; !t.leased || r == nil || r.BrokenBy != "" {
+			// The news is stale: the booking has ended, or may have. It queues again.
+			t.rewind(c)
+			if t.round != nil {
+				t.seek(c)
+			}
+			return
+		}
 		t.hand(c, clock.Never)
 		delete(t.recorded, c.id)
 		c.stage, c.reservation, c.listener = kept, unreserved, nil

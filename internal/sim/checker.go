@@ -16,9 +16,14 @@ type checker struct {
 	highest  map[resource][]*use
 	periods  map[period]bool
 	bookings []*use
-	// breaks counts the breaks in progress on each name: a booking made meanwhile is not safe.
-	breaks map[string]int
-	grants int
+	breaks   map[string]breaks
+	grants   int
+}
+
+// breaks is how many are in progress on a name, and when one last was.
+type breaks struct {
+	running int
+	last    time.Duration
 }
 
 type resource struct {
@@ -40,7 +45,7 @@ type use struct {
 }
 
 func newChecker(w *World) checker {
-	return checker{world: w, uses: map[resource][]*use{}, highest: map[resource][]*use{}, periods: map[period]bool{}, breaks: map[string]int{}}
+	return checker{world: w, uses: map[resource][]*use{}, highest: map[resource][]*use{}, periods: map[period]bool{}, breaks: map[string]breaks{}}
 }
 
 // Grants is how many grants have been checked.
@@ -87,6 +92,9 @@ func (k *checker) granted(c *Client) {
 
 func (k *checker) checkUse(u *use) {
 	c := u.client
+	if c.Spec.Book && k.mayHaveEnded(u) {
+		return
+	}
 	r := resource{u.name, c.Spec.Kind == api.Election}
 	k.uses[r] = slices.DeleteFunc(k.uses[r], func(other *use) bool { return !other.active() })
 	for _, other := range k.uses[r] {
@@ -96,13 +104,19 @@ func (k *checker) checkUse(u *use) {
 	}
 	k.uses[r] = append(k.uses[r], u)
 	k.checkFence(r, u)
-	if c.Spec.Book && k.breaks[u.name] == 0 {
+	if c.Spec.Book {
 		u.until = never
 		if c.Spec.For != 0 {
 			u.until = c.AskedAt + c.Spec.For
 		}
 		k.bookings = append(k.bookings, u)
 	}
+}
+
+// mayHaveEnded reports that a booking may rightly be over before its owner hears of it.
+func (k *checker) mayHaveEnded(u *use) bool {
+	c, b := u.client, k.breaks[u.name]
+	return b.running > 0 || b.last > c.AskedAt || c.Spec.For != 0 && k.world.now >= c.AskedAt+c.Spec.For
 }
 
 func (k *checker) checkFence(r resource, u *use) {
@@ -140,12 +154,15 @@ func (m *Machine) ReleaseBooking(name string, fence ids.Stamp, done func(error))
 }
 
 // Break asks the machine's peer to break the holds on a name.
-func (m *Machine) Break(name string, done func(error)) {
+func (m *Machine) Break(name string, done func(error)) { m.breakHold(name, 0, done) }
+
+func (m *Machine) breakHold(name string, fence ids.Stamp, done func(error)) {
 	k := &m.world.checker
-	k.breaks[name]++
-	k.unbook(name, 0)
-	m.Do(api.Op{Verb: api.Break, Name: name}, func(err error) {
-		k.breaks[name]--
+	count := func(by int) { k.breaks[name] = breaks{k.breaks[name].running + by, m.world.now} }
+	count(1)
+	k.unbook(name, fence)
+	m.Do(api.Op{Verb: api.Break, Name: name, Fence: api.Fence(fence)}, func(err error) {
+		count(-1)
 		done(err)
 	})
 }

@@ -158,7 +158,7 @@ func (l listener) Granted(g api.Grant) {
 	c, m := l.Client, l.machine
 	c.Grant, c.GrantedAt = g, m.world.now
 	m.world.logf("%v", c)
-	if g.Deadline <= m.Clock() {
+	if min(g.Deadline, m.leasedUntil) <= m.Clock() {
 		m.world.failf("granted without a lease: %v", c)
 	}
 	c.deadline, c.followsLease = c.lastMoment(g.Deadline), true

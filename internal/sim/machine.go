@@ -51,6 +51,7 @@ type Machine struct {
 	backlog []func()
 	clients []*Client
 
+	leasedUntil        clock.Instant
 	onRenewal, onWrite func() // ambushes
 }
 
@@ -110,7 +111,7 @@ func (m *Machine) Start() {
 	}
 	w := m.world
 	w.logf("%s starts", m.Name)
-	m.session, m.wake = ids.Session(w.rand.Uint64()|1), never
+	m.session, m.wake, m.leasedUntil = ids.Session(w.rand.Uint64()|1), never, 0
 	config := engine.Config{
 		Key:    m.Key,
 		Roster: roster.Config{Node: m.node, Session: m.session, Name: m.Name, Rank: m.Rank, Lease: m.Lease, Expect: m.Expect, Log: m.logger()},
@@ -284,6 +285,7 @@ func (h engineHost) Linked(ids.Session, netip.AddrPort) {}
 func (h engineHost) Rekeyed(wire.Keyring) {}
 
 func (h engineHost) Renewed(until clock.Instant) {
+	h.leasedUntil = until
 	h.spring(&h.onRenewal)
 	for _, c := range h.clients {
 		if c.followsLease {

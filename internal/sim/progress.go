@@ -115,8 +115,7 @@ func (r *run) drain(machines []*Machine) {
 		for _, lock := range listing.Locks {
 			for _, holder := range lock.Holders {
 				if holder.Booking && holder.Left == nil {
-					r.checker.unbook(lock.Name, ids.Stamp(holder.Fence))
-					machines[0].Do(api.Op{Verb: api.Break, Name: lock.Name, Fence: holder.Fence}, func(error) {})
+					machines[0].breakHold(lock.Name, ids.Stamp(holder.Fence), func(error) {})
 				}
 			}
 		}

@@ -157,6 +157,24 @@ func TestAHoldBrokenWhileItsPeerIsDownEndsOnlyWithItsHolder(t *testing.T) {
 	})
 }
 
+func TestAFrozenPeerDoesNotReportABookingThatHasEnded(t *testing.T) {
+	onEachAlgorithm(t, func(_ *testing.T, c *cluster) {
+		for _, m := range c.m {
+			written := c.m[0].diskFree
+			booker := m.Claim(api.Spec{Name: "a", Book: true, For: lease})
+			c.within(moment, "the booking is proposed", func() bool { return c.m[0].diskFree != written })
+			m.Pause(5 * lease)
+			c.pass(4 * lease)
+			other := c.hold(c.m[(int(m.Rank)+1)%3], writer)
+			c.pass(3 * lease)
+			c.expect(!booker.Ended(), "the booker waits behind the new holder")
+			other.Release()
+			c.within(moment, "the booker is served", func() bool { return booker.Grant.Fence > other.Grant.Fence })
+			c.pass(2 * lease)
+		}
+	})
+}
+
 func TestAPeriodRunsOnceAndNeverOverlapsTheNext(t *testing.T) {
 	onEachAlgorithm(t, func(_ *testing.T, c *cluster) {
 		first, second := api.Spec{Name: "a", Period: 100}, api.Spec{Name: "a", Period: 200}
