@@ -21,7 +21,7 @@ export function showTimeline(chart, search) {
     return;
   }
   const gaps = chart.gaps.filter(visible).map((gap) =>
-    html("div", { class: "gap", style: place(gap) }, gap.from - gap.to > span / 5 && html("span", {}, "not recorded")));
+    html("div", { class: "gap", style: place(gap) }, Math.min(gap.from, span) - gap.to > span / 3 && html("span", {}, "not recorded")));
   const ticks = [4, 3, 2, 1, 0].map((i) => html("span", {}, i === 0 ? "now" : `−${duration((span * i) / 4).replace(" 0s", "")}`));
   show(byId("timeline"),
     html("div", { class: "backdrop" }, gaps),
