@@ -39,6 +39,17 @@ func TestHoldsExcludeAndTokensRise(t *testing.T) {
 	})
 }
 
+func TestTheLastReleaseOfAStreakIsSent(t *testing.T) {
+	eachWay(t, 2, func(t *testing.T, ctx context.Context, clients []*Client) {
+		for i := range 10 {
+			for range 100 {
+				check(t, must(clients[i%2].Lock(ctx, "a"))(t).Release())
+			}
+		}
+		awaitParties(t, clients[0], "a", 0, 0)
+	})
+}
+
 func TestTryAndRelease(t *testing.T) {
 	eachWay(t, 2, func(t *testing.T, ctx context.Context, clients []*Client) {
 		wait, cancel := context.WithCancel(ctx)

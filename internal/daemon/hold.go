@@ -215,7 +215,7 @@ func (o *owner) Release(now clock.Instant) {
 			s.daemon.spare.Put(h)
 		}
 	}
-	s.leave()
+	s.leaveAfterRelease()
 }
 
 func (o *owner) Drop() bool {

@@ -16,6 +16,7 @@ type session struct {
 	owners  *owner // a list
 	touched uint64 // one more than the round in which outlet was last queued
 	ended   error
+	streak  local.Streak // of the client in this process
 }
 
 // Connect implements local.Peer.
@@ -60,6 +61,22 @@ func (s *session) leave() {
 	}
 }
 
+// leaveAfterRelease is leave, except that a streak's next claim does the sending.
+func (s *session) leaveAfterRelease() {
+	d := s.daemon
+	switch {
+	case s.outlet != nil:
+	case s.streak.Running():
+		s.streak.Released(d.now)
+		d.wakeBy(d.now.Add(local.LongestHoldBack))
+	default:
+		d.leaveTogether()
+		d.mu.Lock()
+		s.streak.Released(clock.Now())
+	}
+	d.mu.Unlock()
+}
+
 // touch has the sender flush the session's outlet.
 func (s *session) touch() {
 	if out := &s.daemon.outgoing; s.outlet != nil && s.touched != out.round+1 {
@@ -82,6 +99,7 @@ func (s *session) Claim(now clock.Instant, r *local.Request, l local.Listener) (
 	}
 	defer s.leave()
 	d := s.daemon
+	s.streak.Claimed(d.now)
 	h := d.spare.Get()
 	// Another process may pass on a ticket without telling us.
 	h.booking, h.joinable = r.Book, s.outlet != nil && !r.Book

@@ -68,9 +68,8 @@ func (d *Daemon) leave() {
 			d.crowded, d.woken = d.woken > 1, 0
 		}
 		next := d.engine.Next()
-		if d.again = next <= d.now; !d.again && next < d.wakeAt {
-			d.wakeAt = min(next, d.now.Add(longestSleep))
-			d.timer.Reset(d.wakeAt.Sub(d.now))
+		if d.again = next <= d.now; !d.again {
+			d.wakeBy(next)
 		}
 		if d.packets.Len() > 0 || len(d.outgoing.outlets) > 0 || len(d.outgoing.links) > 0 {
 			if d.send(); d.engine == nil {
@@ -84,6 +83,13 @@ func (d *Daemon) leave() {
 		d.now = max(d.now, clock.Now())
 	}
 	d.mu.Unlock()
+}
+
+func (d *Daemon) wakeBy(at clock.Instant) {
+	if at < d.wakeAt {
+		d.wakeAt = min(at, d.now.Add(longestSleep))
+		d.timer.Reset(d.wakeAt.Sub(d.now))
+	}
 }
 
 // leaveTogether is leave for a caller in this process. When many were woken at

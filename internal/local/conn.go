@@ -53,6 +53,9 @@ type conn struct {
 	watching  bool
 	lastHeard int64 // heard, at the last tick
 	silence   int
+	streak    Streak
+	backstop  *time.Timer // sends a release that was held back
+	armed     bool
 
 	// skew turns the peer's instants into ours; it is 0 but for the trip of a
 	// frame unless the two are in different time namespaces. It is a lower
@@ -105,20 +108,20 @@ func (c *conn) Silent(since clock.Instant) error {
 	return errSilent(c.path)
 }
 
-func (c *conn) Claim(_ clock.Instant, r *Request, l Listener) (Claim, error) {
+func (c *conn) Claim(now clock.Instant, r *Request, l Listener) (Claim, error) {
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
-	return c.start(&frame{kind: kindClaim, request: r},
+	return c.start(now, &frame{kind: kindClaim, request: r},
 		&remoteClaim{listener: l, impatient: r.Try, waiting: true, booking: r.Book})
 }
 
 func (c *conn) Join(id ids.Hold, how Joining, l Listener) (Claim, error) {
-	return c.start(&frame{kind: kindJoin, hold: id, how: how},
+	return c.start(clock.Now(), &frame{kind: kindJoin, hold: id, how: how},
 		&remoteClaim{listener: l, impatient: how == Attach, shared: true})
 }
 
-func (c *conn) start(f *frame, claim *remoteClaim) (Claim, error) {
+func (c *conn) start(now clock.Instant, f *frame, claim *remoteClaim) (Claim, error) {
 	if c.out.backlog() > maxUnsent {
 		return nil, errSilent(c.path)
 	}
@@ -127,6 +130,7 @@ func (c *conn) start(f *frame, claim *remoteClaim) (Claim, error) {
 		defer c.mu.Unlock()
 		return nil, c.err
 	}
+	c.streak.Claimed(now)
 	c.lastID++
 	claim.conn, claim.id, f.claim = c, c.lastID, c.lastID
 	c.claims[claim.id] = claim
@@ -152,8 +156,8 @@ func (c *conn) send() {
 	c.out.flush()
 }
 
-func (r *remoteClaim) Release(clock.Instant) { r.finish(kindRelease) }
-func (r *remoteClaim) Drop() bool            { return r.finish(kindDrop) }
+func (r *remoteClaim) Release(now clock.Instant) { r.finish(now, kindRelease) }
+func (r *remoteClaim) Drop() bool                { return r.finish(clock.Now(), kindDrop) }
 
 func (c *conn) Share(claim Claim, _ ids.Stamp) {
 	c.mu.Lock()
@@ -164,7 +168,7 @@ func (c *conn) Share(claim Claim, _ ids.Stamp) {
 	}
 }
 
-func (r *remoteClaim) finish(how kind) bool {
+func (r *remoteClaim) finish(now clock.Instant, how kind) bool {
 	c := r.conn
 	c.mu.Lock()
 	live := c.claims[r.id] != nil
@@ -174,14 +178,42 @@ func (r *remoteClaim) finish(how kind) bool {
 	// If this process exits now, the end of the connection does not do the
 	// same as the frame for a hold with other owners, or for a booking.
 	urgent := r.shared || r.booking
+	heldBack := live && !urgent && !r.waiting && c.holdBack(now)
 	c.mu.Unlock()
 	switch {
 	case live && urgent:
 		return c.out.drain(briefly)
-	case live:
+	case live && !heldBack:
 		c.send()
+		c.mu.Lock()
+		c.streak.Released(clock.Now())
+		c.mu.Unlock()
 	}
 	return live
+}
+
+// holdBack reports whether a release can wait for the next claim's write.
+func (c *conn) holdBack(now clock.Instant) bool {
+	if !c.streak.Running() {
+		return false
+	}
+	c.streak.Released(now)
+	switch {
+	case c.armed:
+	case c.backstop == nil:
+		c.backstop = time.AfterFunc(LongestHoldBack, c.sendHeldBack)
+	default:
+		c.backstop.Reset(LongestHoldBack)
+	}
+	c.armed = true
+	return true
+}
+
+func (c *conn) sendHeldBack() {
+	c.mu.Lock()
+	c.armed = false
+	c.mu.Unlock()
+	c.out.flush()
 }
 
 func (c *conn) abandon(r *remoteClaim, how kind) {
