@@ -100,13 +100,14 @@ type announcer struct {
 
 // findings is what the service notes only in order to report it.
 type findings struct {
-	otherKeys, otherVersions recent[netip.Addr]
-	unanswered               recent[announcer]
-	beaconHeard              clock.Instant
-	noneBeaconing            clock.Instant // the last tick at which no live peer had multicast on
-	scanError                error
-	pathFaults               map[path]fault
-	gossipFault              fault
+	otherKeys     recent[netip.Addr]
+	otherVersions recent[Neighbour]
+	unanswered    recent[announcer]
+	beaconHeard   clock.Instant
+	noneBeaconing clock.Instant // the last tick at which no live peer had multicast on
+	scanError     error
+	pathFaults    map[path]fault
+	gossipFault   fault
 }
 
 // Report describes the network as the service sees it now.
@@ -120,6 +121,7 @@ func (s *Service) Report() Report {
 		Interfaces:    s.reportInterfaces(now),
 		Multicast:     s.multicastState(now, n),
 		Peers:         n.live,
+		Beaconing:     n.beaconing,
 		OtherKeys:     s.otherKeys.list(now, 0),
 		OtherVersions: s.otherVersions.list(now, 0),
 		Junk:          s.junk.Load(),

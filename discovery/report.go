@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+
+	"github.com/peer/peer/wire"
 )
 
 // Report is what discovery knows about the network, for status and diagnosis.
@@ -16,15 +18,16 @@ type Report struct {
 	// InterfaceError says why the interfaces cannot be listed, if they cannot.
 	InterfaceError string `json:"interface_error,omitempty"`
 
-	// Peers counts the sessions that answer.
-	Peers int `json:"peers"`
+	// Peers counts the sessions that answer; Beaconing, those of them that have multicast on.
+	Peers     int `json:"peers"`
+	Beaconing int `json:"beaconing"`
 
 	// Unreachable peers send beacons with our key, but do not answer at their address.
 	Unreachable []netip.AddrPort `json:"unreachable,omitempty"`
 
 	// OtherKeys and OtherVersions are neighbours heard in the last minute whose packets cannot be opened.
 	OtherKeys     []netip.Addr `json:"other_keys,omitempty"`
-	OtherVersions []netip.Addr `json:"other_versions,omitempty"`
+	OtherVersions []Neighbour  `json:"other_versions,omitempty"`
 
 	// Junk counts discovery packets and streams that were malformed, replayed or could not be opened.
 	Junk uint64 `json:"junk"`
@@ -66,38 +69,66 @@ type JoinFailure struct {
 	Error   string `json:"error"`
 }
 
-// Warnings gives one line, with the next step, for each fault. It is empty when all is well.
-func (r Report) Warnings() []string {
-	var lines []string
-	warn := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+// Topic is what a Warning is about.
+type Topic string
+
+// The topics of warnings.
+const (
+	TopicInterface Topic = "interface"
+	TopicMulticast Topic = "multicast"
+	TopicKey       Topic = "key"
+	TopicVersion   Topic = "version"
+	TopicPort      Topic = "port"
+	TopicJoin      Topic = "join"
+)
+
+// Warning is one fault, as one line with the next step.
+type Warning struct {
+	Topic Topic
+	Text  string
+}
+
+// Warnings gives the text of each fault. It is empty when all is well.
+func (r Report) Warnings() (lines []string) {
+	for _, w := range r.Faults() {
+		lines = append(lines, w.Text)
+	}
+	return lines
+}
+
+// Faults lists what is wrong.
+func (r Report) Faults() (all []Warning) {
+	warn := func(topic Topic, format string, args ...any) {
+		all = append(all, Warning{topic, fmt.Sprintf(format, args...)})
+	}
 
 	if line := r.interfaceWarning(); line != "" {
-		lines = append(lines, line)
+		warn(TopicInterface, "%s", line)
 	}
 	for _, i := range r.Interfaces {
 		if i.BeaconError != "" {
-			warn("cannot use multicast on %q (%s): allow UDP port %d, or use --no-multicast with --join", i.Name, i.BeaconError, BeaconPort)
+			warn(TopicMulticast, "cannot use multicast on %q (%s): allow UDP port %d, or use --no-multicast with --join", i.Name, i.BeaconError, BeaconPort)
 		}
 	}
 	if r.Peers == 0 && len(r.OtherKeys) > 0 {
-		warn("only peers with another key are heard (%s): if they belong to this cluster, copy the same key file to every machine", list(r.OtherKeys))
+		warn(TopicKey, "only peers with another key are heard (%s): if they belong to this cluster, copy the same key file to every machine", List(r.OtherKeys))
 	}
 	if len(r.OtherVersions) > 0 {
-		warn("peers with another wire version are heard (%s): if they belong to this cluster, run the same release everywhere", list(r.OtherVersions))
+		warn(TopicVersion, "peers with another wire version are heard (%s), and this one reads only version %d: if they belong to this cluster, run the same release everywhere", List(r.OtherVersions), wire.Version)
 	}
 	if len(r.Unreachable) > 0 {
-		warn("peers send beacons but do not answer (%s): a port is blocked; allow that UDP port there and UDP port %d here", list(r.Unreachable), r.Port)
+		warn(TopicPort, "peers send beacons but do not answer (%s): a port is blocked; allow that UDP port there and UDP port %d here", List(r.Unreachable), r.Port)
 	}
 	for _, f := range r.JoinFailures {
-		warn("cannot join %q (%s): check the address, the firewall, and that a peer with this key runs there", f.Address, f.Error)
+		warn(TopicJoin, "cannot join %q (%s): check the address, the firewall, and that a peer with this key runs there", f.Address, f.Error)
 	}
 	if r.Multicast == MulticastSilent {
-		warn("no multicast from other peers is heard, so a restart may not find them: allow UDP port %d, or use --no-multicast with --join", BeaconPort)
+		warn(TopicMulticast, "no multicast from other peers is heard, so a restart may not find them: allow UDP port %d, or use --no-multicast with --join", BeaconPort)
 	}
 	if r.GossipError != "" {
-		warn("gossip fails (%s), so addresses spread only by multicast: allow TCP on the peers' ports (%d here)", r.GossipError, r.Port)
+		warn(TopicPort, "gossip fails (%s), so addresses spread only by multicast: allow TCP on the peers' ports (%d here)", r.GossipError, r.Port)
 	}
-	return lines
+	return all
 }
 
 func (r Report) interfaceWarning() string {
@@ -114,11 +145,11 @@ func (r Report) interfaceWarning() string {
 	if r.Wanted == "" {
 		return "no network interface is up: waiting for one"
 	}
-	return fmt.Sprintf("no usable interface matches %q: waiting for one; check --interface (%s)", r.Wanted, list(others))
+	return fmt.Sprintf("no usable interface matches %q: waiting for one; check --interface (%s)", r.Wanted, List(others))
 }
 
-// list names the first few items.
-func list[T any](items []T) string {
+// List names the first few items, for a warning.
+func List[T any](items []T) string {
 	const most = 5
 	var names []string
 	for _, item := range items[:min(len(items), most)] {

@@ -173,7 +173,7 @@ func (s *Service) open(now clock.Instant, from netip.Addr, packet []byte) (m mes
 	case errors.Is(err, wire.ErrOtherKey):
 		s.otherKeys.note(now, from)
 	case errors.Is(err, wire.ErrOtherVersion):
-		s.otherVersions.note(now, from)
+		s.otherVersions.note(now, Neighbour{Addr: from, Version: wire.VersionOf(packet)})
 	case err == nil:
 		m, err = readMessage(kind, plain)
 	}

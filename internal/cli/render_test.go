@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/peer/peer"
+	"github.com/peer/peer/internal/doctor"
 )
 
 // hostile has an escape sequence, a C1 control, a bidi override, DEL, a line separator and a newline.
@@ -91,7 +92,7 @@ func TestResilience(t *testing.T) {
 		for i := range c.voters {
 			status.Members = append(status.Members, peer.Member{Name: fmt.Sprint("v", i), Voter: true})
 		}
-		if got := resilience(status); got != c.want {
+		if got := doctor.Resilience(status); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

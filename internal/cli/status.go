@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/peer/peer"
+	"github.com/peer/peer/internal/doctor"
 )
 
 // redialEvery is how often status --wait looks for a peer that has not started yet.
@@ -88,7 +88,7 @@ func statusText(s *peer.Status) string {
 		}
 		out.WriteString("\n" + table(rows))
 	}
-	if text := resilience(s); text != "" {
+	if text := doctor.Resilience(s); text != "" {
 		out.WriteString("\n" + safe(text) + "\n")
 	}
 	for _, warning := range s.Warnings {
@@ -126,23 +126,4 @@ func roles(s *peer.Status, m *peer.Member) string {
 		role += ", coordinator"
 	}
 	return role
-}
-
-// resilience says how many more failures the cluster can bear.
-func resilience(s *peer.Status) string {
-	if !s.Ready {
-		return ""
-	}
-	present := slices.DeleteFunc(slices.Clone(s.Members), func(m peer.Member) bool { return !m.Voter })
-	voters := len(present) + len(s.Absent)
-	spare := len(present) - (voters/2 + 1)
-	switch {
-	case voters == 1 && len(present) == 1 && len(s.Members) == 2:
-		return present[0].Name + " is the sole voter and cannot be lost. Any third machine cures that."
-	case voters == 1 && len(present) == 1:
-		return present[0].Name + " is the sole voter and cannot be lost."
-	case spare <= 0:
-		return fmt.Sprintf("%d of %d voters are up: no more can be lost.", len(present), voters)
-	}
-	return fmt.Sprintf("%d of %d voters are up: any %d can be lost.", len(present), voters, spare)
 }

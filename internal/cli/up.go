@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/urfave/cli/v2"
 
 	"github.com/peer/peer"
@@ -33,8 +34,10 @@ Examples:
   peer up --key-file cluster.key --expect 3    # on each of the first three machines
   peer up --key-file cluster.key               # on any that comes later
   peer up --key-file cluster.key --expect 1    # a cluster of one
-  peer up --key-file cluster.key --no-multicast --join 10.0.0.5`,
-		Flags: fromEnvironment(
+  peer up --key-file cluster.key --no-multicast --join 10.0.0.5
+  peer up --key-file cluster.key --http 7480   # a dashboard at http://localhost:7480`,
+		Flags: append(fromEnvironment(
+			&cli.StringFlag{Name: "settings", TakesFile: true, Usage: "read PEER_FLAG=VALUE lines from `FILE`; flags and the environment win"},
 			&cli.StringFlag{Name: "key-file", TakesFile: true, Usage: "read the cluster key from `FILE`"},
 			numberFlag("expect", "found a cluster once `N` new machines meet; without it, only join one", 1, peer.MaxMembers),
 			&cli.StringFlag{Name: "name", Usage: "call this machine `NAME`", DefaultText: "its host name"},
@@ -48,7 +51,7 @@ Examples:
 			&cli.BoolFlag{Name: "no-multicast", Usage: "find peers through --join alone"},
 			durationFlag("lease", "have the others wait `D` for this machine if it falls silent (default: "+peer.DefaultLease.String()+")"),
 			parsedFlag("log-level", "log from `LEVEL` up: debug, info, warn or error (default: info)", parseLogLevel),
-		),
+		), httpFlags()...),
 		Action: runUp,
 	}
 }
@@ -85,6 +88,10 @@ func runUp(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	server, err := listenHTTP(c, &config)
+	if err != nil {
+		return err
+	}
 	// A log reader that goes away must not take the peer with it.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := untilStopped(c.Context)
@@ -97,11 +104,19 @@ func runUp(c *cli.Context) error {
 		}
 		return exitWith(exitUsage, err)
 	}
+	// Ready means that the socket answers. To wait for a quorum would hang the first machine's start.
+	if _, err := systemd.SdNotify(true, systemd.SdNotifyReady); err != nil {
+		config.Logger.Warn("cannot tell systemd that the peer has started", "error", err)
+	}
+	if server != nil {
+		server.Serve(client)
+		defer server.Close() // last, so that callers can release while the peer stops
+	}
 	go logReadiness(ctx, client, config.Logger)
 	select {
 	case <-ctx.Done():
 		stop() // so that a second signal does not wait for the handover
-		return client.Close()
+		return client.Shutdown()
 	case <-client.Done():
 		if err := client.Err(); !errors.Is(err, peer.ErrLeft) {
 			client.Close()
@@ -146,6 +161,9 @@ func upConfig(c *cli.Context) (peer.Config, error) {
 	if c.Args().Present() {
 		// It is not quoted back, since it may well be the key.
 		return peer.Config{}, usageErrorf("up takes only flags: the usage is '%s'", synopsis(c))
+	}
+	if err := applySettings(c, c.String("settings")); err != nil {
+		return peer.Config{}, err
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: valueOf[slog.Level](c, "log-level")}))
 	key, err := loadKey(c.String("key-file"), log)

@@ -34,7 +34,7 @@ func TestKeygenMakesItsFilePrivate(t *testing.T) {
 	p := m.command("keygen")
 	p.cmd.Stdout = file
 	p.start().exits(0)
-	text, mode, err := readKeyFile(path)
+	text, mode, err := readSmallFile(path)
 	if err != nil || mode.Perm() != 0o600 {
 		t.Fatalf("mode %v, %v", mode, err)
 	}

@@ -6,11 +6,14 @@ import (
 	"runtime/debug"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/peer/peer"
 )
 
 // build describes this binary.
 type build struct {
 	Version  string `json:"version"`
+	Wire     int    `json:"wire_version"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
@@ -26,12 +29,12 @@ func versionCommand() *cli.Command {
 			if _, err := operands(c); err != nil {
 				return err
 			}
-			this := build{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			this := build{Version: "(devel)", Wire: peer.WireVersion, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 				this.Version = info.Main.Version
 			}
 			return printResult(c, this, func(b build) string {
-				return fmt.Sprintf("peer %s %s %s\n", b.Version, b.Go, b.Platform)
+				return fmt.Sprintf("peer %s %s %s, wire version %d\n", b.Version, b.Go, b.Platform, b.Wire)
 			})
 		},
 	}
