@@ -10,6 +10,7 @@ import (
 )
 
 func TestHoldersOutlastAnotherMachinesTroubles(t *testing.T) {
+	t.Parallel()
 	type trouble struct{ begin, end func(*lan, *lab.Peer) }
 	up := func(l *lan, p *lab.Peer) { l.up(p) }
 	for name, trouble := range map[string]trouble{

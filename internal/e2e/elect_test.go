@@ -32,6 +32,7 @@ func (l *lan) arrange(peers []*lab.Peer, firstLeadsRaft bool) []*lab.Peer {
 }
 
 func TestNextRankTakesOverAndYieldsAgain(t *testing.T) {
+	t.Parallel()
 	for _, ledRaft := range []bool{true, false} {
 		t.Run(fmt.Sprint("ledRaft=", ledRaft), func(t *testing.T) {
 			l := newLAN(t, lab.Config{})

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAnyMajorityReturnsAfterAPowerCut(t *testing.T) {
+	t.Parallel()
 	for size, returns := range map[int][][]int{
 		3: {{0, 1}, {2, 0}, {1, 2}},
 		5: {{0, 1, 2}, {4, 3, 0}, {1, 4, 2}},
@@ -58,6 +59,7 @@ func TestWipedMachineReturnsAsANewNode(t *testing.T) {
 }
 
 func TestCloneAddsNoVoteAndLeavesTheOriginalAlone(t *testing.T) {
+	t.Parallel()
 	for _, sameMachine := range []bool{true, false} {
 		t.Run(fmt.Sprint("sameMachine=", sameMachine), func(t *testing.T) {
 			l := newLAN(t, lab.Config{})
@@ -124,6 +126,7 @@ func TestContainerRecreatedOnItsVolumeIsTheSameNode(t *testing.T) {
 }
 
 func TestDiskMovedToAnotherMachineIsTheSameNode(t *testing.T) {
+	t.Parallel()
 	for name, inodeSize := range map[string]int{"with birth times": 256, "without": 128} {
 		t.Run(name, func(t *testing.T) {
 			l := newLAN(t, lab.Config{})

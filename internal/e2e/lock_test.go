@@ -104,6 +104,7 @@ func (l *lan) numbers(name string) (numbers []int64) {
 }
 
 func TestPulledCable(t *testing.T) {
+	t.Parallel()
 	for _, algorithm := range algorithms {
 		for role, index := range map[string]int{"member": 0, "coordinator": 2} {
 			t.Run(algorithm+"/"+role, func(t *testing.T) {

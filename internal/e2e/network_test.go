@@ -69,6 +69,7 @@ func TestAddressesChange(t *testing.T) {
 }
 
 func TestDockerBridgeAndVPNAreNoDistraction(t *testing.T) {
+	t.Parallel()
 	for _, multicast := range []bool{true, false} {
 		t.Run(fmt.Sprint("multicast=", multicast), func(t *testing.T) {
 			l := newLAN(t, lab.Config{Stack: lab.IPv4Only})
@@ -98,6 +99,7 @@ func TestDockerBridgeAndVPNAreNoDistraction(t *testing.T) {
 }
 
 func TestSmallestMTUAndIPv6Only(t *testing.T) {
+	t.Parallel()
 	for name, stack := range map[string]lab.Stack{"IPv4": lab.IPv4Only, "IPv6": lab.IPv6Only} {
 		t.Run(name, func(t *testing.T) {
 			l := newLAN(t, lab.Config{Stack: stack, MTU: 1280})

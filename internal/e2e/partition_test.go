@@ -15,6 +15,7 @@ func (l *lan) outlastLeases(p *lab.Peer) {
 }
 
 func TestLongPartitionHeals(t *testing.T) {
+	t.Parallel()
 	// memberlist takes some seconds to declare a death, and gives up on the dead 30 s later.
 	const length = 45 * time.Second
 	for _, multicast := range []bool{true, false} {
@@ -56,6 +57,7 @@ func TestLongPartitionHeals(t *testing.T) {
 }
 
 func TestBrokenLinkIsRoutedAround(t *testing.T) {
+	t.Parallel()
 	// Peer 0 leads Raft.
 	for name, cuts := range map[string][][2]int{
 		"between followers":          {{1, 2}, {2, 1}},
@@ -89,6 +91,7 @@ func TestLatecomerThatCannotReachTheRaftLeaderJoins(t *testing.T) {
 }
 
 func TestRaftLeaderThatOnlySendsOrOnlyHearsIsLeftBehind(t *testing.T) {
+	t.Parallel()
 	for _, deaf := range []bool{true, false} {
 		t.Run(fmt.Sprint("deaf=", deaf), func(t *testing.T) {
 			l := newLAN(t, lab.Config{})

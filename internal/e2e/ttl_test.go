@@ -42,6 +42,7 @@ func (b backup) wantCarriedOn(witness *lab.Peer) {
 }
 
 func TestDefaultLockRidesOutABlip(t *testing.T) {
+	t.Parallel()
 	const defaultTTL = 10 * time.Second
 	for name, blip := range map[string]func(*lan, *lab.Peer){
 		"five-second cut": func(l *lan, p *lab.Peer) {
@@ -76,6 +77,7 @@ func TestDefaultLockRidesOutABlip(t *testing.T) {
 }
 
 func TestHolderThatStaysAwayIsStoppedBeforeTheWaiterStarts(t *testing.T) {
+	t.Parallel()
 	for name, vanish := range map[string]func(*lab.Peer) error{
 		"cable pulled": func(p *lab.Peer) error { return p.Host.Unplug() },
 		"peer killed":  (*lab.Peer).Kill,
