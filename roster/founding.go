@@ -44,6 +44,11 @@ type founder struct {
 	attempts int
 }
 
+// foundingPace stretches a time for a large founding, whose proposer has more to do.
+func (r *Roster) foundingPace(d time.Duration) time.Duration {
+	return d * time.Duration(1+r.cfg.Expect/8)
+}
+
 func (r *Roster) setPledge(f *founding) {
 	r.founder.pledge, r.founder.since, r.founder.awaited = f, 0, nil
 	r.disk.put(keyFormat, []byte(format))
@@ -85,15 +90,16 @@ func (r *Roster) pursueFounding() {
 		return
 	}
 	waited := r.now.Sub(f.since)
-	f.at = r.now.Add(min(max(foundingRetry, waited/8), surveyEvery))
+	f.at = r.now.Add(max(r.foundingPace(foundingRetry), min(waited/4, surveyEvery)))
 	switch {
 	case f.pledge.Proposer != r.cfg.Node:
 		// However long the proposer is silent, it may have founded with this pledge.
 		r.sendDurably(r.peers.sessionOf(f.pledge.Proposer), &verdict{Cluster: f.pledge.Cluster, Node: r.cfg.Node, Yes: true})
-	case len(f.awaited) == 0 || waited > foundingTime<<min(f.attempts-1, 5):
+	case len(f.awaited) == 0 || waited > r.foundingPace(foundingTime)<<min(f.attempts-1, 5):
 		// With nobody awaited, the proposal is from before a restart.
 		for _, p := range f.awaited {
 			p.unresponsive = true
+			r.send(p.session, r.hello(true))
 		}
 		r.abortFounding()
 	default:
@@ -113,7 +119,7 @@ func (r *Roster) proposeFounding() {
 		f.since = r.now
 	}
 	ahead, _ := slices.BinarySearchFunc(others, r.cfg.Node, func(p *peer, node ids.Node) int { return cmp.Compare(p.Node, node) })
-	if turn := f.since.Add(time.Duration(ahead)*foundingTurn + time.Duration(min(f.attempts, 8))*foundingRetry); r.now < turn {
+	if turn := f.since.Add(time.Duration(ahead)*r.foundingPace(foundingTurn) + time.Duration(min(f.attempts, 8))*foundingRetry); r.now < turn {
 		f.at = turn
 		return
 	}
@@ -155,9 +161,14 @@ func (m *prepare) handle(r *Roster, from route) {
 		return
 	}
 	r.bind(m.Plan.Proposer, from.session)
-	if f.pledge == nil && m.Expect == r.cfg.Expect && m.Expect > 0 && !r.Halted() {
+	willing := m.Expect == r.cfg.Expect && m.Expect > 0 && !r.Halted()
+	// Of rival proposers the lowest id carries on, or each would spoil the others' plans.
+	if willing && f.pledge != nil && f.pledge.Proposer == r.cfg.Node && m.Plan.Proposer < r.cfg.Node {
+		r.abortFounding()
+	}
+	if f.pledge == nil && willing {
 		r.setPledge(&m.Plan)
-		f.at = r.now.Add(foundingRetry)
+		f.at = r.now.Add(r.foundingPace(foundingRetry))
 	}
 	yes := f.pledge != nil && f.pledge.Cluster == m.Plan.Cluster
 	r.sendDurably(from.session, &verdict{Cluster: m.Plan.Cluster, Node: r.cfg.Node, Yes: yes})
@@ -179,9 +190,8 @@ func (m *verdict) handle(r *Roster, from route) {
 			r.setPledge(nil)
 			f.at = r.now
 		}
-	case !m.Yes:
-		r.abortFounding()
-	case len(f.awaited) > 0:
+	case m.Yes && len(f.awaited) > 0:
+		// A no is asked again: its sender may soon be released from a rival's plan.
 		f.awaited = slices.DeleteFunc(f.awaited, func(p *peer) bool { return p.Node == m.Node })
 		if len(f.awaited) == 0 {
 			r.found(f.pledge)

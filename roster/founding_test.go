@@ -124,3 +124,18 @@ func TestNodesWithStateOrNoExpectNeverFound(t *testing.T) {
 		}
 	}
 }
+
+// Links come up unevenly and replies are slow, as on an overloaded network, so several propose at once.
+func TestManySlowFoundersAgreeWithLittleTraffic(t *testing.T) {
+	const size = 60
+	w := newWorld(t, 1)
+	w.delay, w.loss = 600*ms, 0.1
+	for range size {
+		w.add(size).start().fsync = 200 * ms
+	}
+	took := w.await("founding", 30*time.Second, func() bool { return w.founded != 0 })
+	t.Logf("founded after %v and %d packets", took, w.packets)
+	if w.packets > 3*size*size {
+		w.fatalf("%d packets", w.packets)
+	}
+}

@@ -11,7 +11,7 @@ import (
 const (
 	// surveyEvery is how often a node that has no lease, or has rivals, trades hellos.
 	surveyEvery = 500 * time.Millisecond
-	surveySize  = 8
+	surveySize  = 2
 	maxPeers    = 4 * MaxMembers
 )
 
@@ -228,7 +228,8 @@ func (r *Roster) survey() {
 	r.reviewHalt()
 	for _, p := range ps.list {
 		theirs := p.Lineage.cluster()
-		if foreign := theirs != r.cluster() || p.Node == r.cfg.Node; foreign || r.now < ps.outrankedUntil {
+		// Peers with no cluster yet are left to the reliable hello: there can be a great many.
+		if foreign := theirs != 0 && theirs != r.cluster() || p.Node == r.cfg.Node; foreign || r.now < ps.outrankedUntil {
 			r.send(p.session, r.hello(foreign))
 		}
 	}
