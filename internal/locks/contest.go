@@ -74,6 +74,8 @@ func (t *Table) joinContest(c *Claim) {
 	e.candidates = append(e.candidates, c)
 	if e.standing == nil || displaces(c, e.standing) {
 		t.nominate(e, c)
+	} else if c.stage == holding {
+		t.unseat(c) // a resumed leader that a candidate here outranks
 	}
 }
 

@@ -102,6 +102,7 @@ func (t *Table) turnAway(c *Claim, cause error) {
 // welcomeBack makes a reclaimed hold this member's.
 func (t *Table) welcomeBack(c *Claim) {
 	c.reservation = reserved
+	t.extend(c) // first, since a leader may be deposed at once, and keeps its deadline
 	if c.stage == resuming {
 		c.stage = holding
 		t.timed = append(t.timed, c)
@@ -109,7 +110,6 @@ func (t *Table) welcomeBack(c *Claim) {
 			t.joinContest(c)
 		}
 	}
-	t.extend(c)
 }
 
 // discardAgain repeats the removals that an earlier member did not see through.
