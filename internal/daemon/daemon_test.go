@@ -23,10 +23,15 @@ var (
 
 func startAlone(t *testing.T) *Daemon {
 	t.Helper()
+	return startIn(t, t.TempDir())
+}
+
+func startIn(t *testing.T, dataDir string) *Daemon {
+	t.Helper()
 	d, err := Start(Config{
 		Roster:    roster.Config{Name: "alone", Lease: 5 * time.Second, Expect: 1},
 		Discovery: discovery.Config{Keys: wire.Keyring{Send: wire.NewKey()}, Interface: "127.0.0.1/32", NoMulticast: true},
-		DataDir:   t.TempDir(), Log: slog.New(slog.DiscardHandler),
+		DataDir:   dataDir, Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -97,6 +102,42 @@ func TestABookingThatItsCallerNeverAcceptedIsUndone(t *testing.T) {
 	s.Close()
 	_, next := claim(t, d, userTwo, api.Spec{Name: "a"})
 	receive(t, next.granted)
+}
+
+func TestABrokenHoldWaitsForAnOwnerThatHasNotComeBack(t *testing.T) {
+	dir := t.TempDir()
+	d := startIn(t, dir)
+	_, holder := claim(t, d, userOne, api.Spec{Name: "a", TTL: time.Hour, ReserveAtOnce: true})
+	id := ids.Hold{Node: d.Terms().Node, Fence: receive(t, holder.granted).Fence}
+	// Changes apply in order, so the hold is reserved once a later booking is made.
+	_, booker := claim(t, d, userOne, api.Spec{Name: "b", Book: true})
+	receive(t, booker.granted)
+	go func() {
+		_, _ = d.Ask(t.Context(), userOne, local.Query{Topic: local.TopicChange, Op: api.Op{Verb: api.Break, Name: "a"}})
+	}()
+	receive(t, holder.ended)
+	d.fail(local.ErrClosed)
+	receive(t, d.Done())
+
+	d = startIn(t, dir)
+	returned := newEar()
+	s := d.Connect(userOne, returned)
+	if _, err := s.Join(id, local.ResumeShared, returned); err != nil {
+		t.Fatal(err)
+	}
+	if err := receive(t, returned.ended); !errors.Is(err, api.ErrBroken) {
+		t.Fatalf("the owner that came back was told %v", err)
+	}
+	s.Close()
+	_, booker = claim(t, d, userOne, api.Spec{Name: "c", Book: true})
+	receive(t, booker.granted)
+	_, next := claim(t, d, userTwo, api.Spec{Name: "a", Try: true})
+	if len(next.granted) > 0 {
+		t.Fatal("the name was granted while another owner may be at work")
+	}
+	if err := receive(t, next.ended); !errors.Is(err, api.ErrBusy) {
+		t.Errorf("the next user was told %v", err)
+	}
 }
 
 func TestAFailedWriteStopsThePeerAndItsHolders(t *testing.T) {

@@ -125,14 +125,20 @@ func (h *hold) Extended(deadline clock.Instant) {
 
 func (h *hold) Revoked(cause error, deadline clock.Instant) {
 	h.revoked = cause
+	h.allowAbsent(clock.Never) // this deadline says nothing of those given before the restart
 	h.fix(deadline)
 	h.tell(func(l local.Listener) { l.Revoked(cause, deadline) })
 }
 
 func (h *hold) fix(deadline clock.Instant) {
 	h.deadline, h.fixed = deadline, true
+	h.allowAbsent(deadline)
+}
+
+// allowAbsent sets how long the absent owners may work, unless that is known.
+func (h *hold) allowAbsent(until clock.Instant) {
 	if h.absent != nil && h.absent.until == 0 {
-		h.absent.until = max(deadline, 1)
+		h.absent.until = max(until, 1)
 		if h.owners == nil {
 			h.linger()
 		}
@@ -169,8 +175,12 @@ func (h *hold) release() {
 
 // linger keeps a hold with no owner here until the absent ones must have stopped.
 func (h *hold) linger() {
-	if h.absent.until == 0 {
-		return // fix calls again
+	switch h.absent.until {
+	case 0:
+		return // allowAbsent calls again
+	case clock.Never:
+		h.forget() // the engine ends the claim when its reservation runs out
+		return
 	}
 	d := h.daemon()
 	h.absent.timer = time.AfterFunc(h.absent.until.Sub(d.now), func() {
