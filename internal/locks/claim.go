@@ -98,7 +98,7 @@ func (t *Table) Claim(now clock.Instant, spec *api.Spec, caller *api.Caller, l a
 		l.Stalled(t.roster.Reason())
 	}
 	if spec.Period != 0 {
-		t.periodic = append(t.periodic, c)
+		t.periodic = appendLive(t.periodic, c, func(c *Claim) bool { return !c.waiting() })
 	}
 	if spec.Kind == api.Election {
 		t.joinContest(c)

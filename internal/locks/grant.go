@@ -14,12 +14,17 @@ import (
 // win lines up a claim that has all its keys. It is granted once the member is Ready.
 func (t *Table) win(c *Claim) {
 	c.stage = won
-	if len(t.winners) == cap(t.winners) {
-		// Without a lease nothing drains the list, and cancelled claims would pile up.
-		t.winners = slices.DeleteFunc(t.winners, func(c *Claim) bool { return c.stage != won })
-		t.winners = slices.Grow(t.winners, len(t.winners))
+	t.winners = appendLive(t.winners, c, func(c *Claim) bool { return c.stage != won })
+}
+
+// appendLive drops a list's stale claims before it grows. Without a lease
+// nothing else drains it, and cancelled claims would pile up.
+func appendLive(claims []*Claim, c *Claim, stale func(*Claim) bool) []*Claim {
+	if len(claims) == cap(claims) {
+		claims = slices.DeleteFunc(claims, stale)
+		claims = slices.Grow(claims, len(claims))
 	}
-	t.winners = append(t.winners, c)
+	return append(claims, c)
 }
 
 func (t *Table) deliverNext() {

@@ -138,6 +138,21 @@ func TestASecondReleaseSparesTheNextHolder(t *testing.T) {
 	}
 }
 
+func TestCancelledOnceJobsDoNotPileUpWithoutALease(t *testing.T) {
+	b := newBench(1)
+	later := start.Add(time.Minute)
+	for range 1000 {
+		c, err := b.Claim(later, &api.Spec{Name: "a", Period: 1}, &api.Caller{}, new(recorder))
+		if err != nil {
+			t.Fatal(err)
+		}
+		b.Release(later, c)
+	}
+	if len(b.periodic) > 8 {
+		t.Errorf("%d ended claims are still listed", len(b.periodic))
+	}
+}
+
 func FuzzReceive(f *testing.F) {
 	b := newBench(3)
 	for p := range protocol(ids.Algorithms) {
