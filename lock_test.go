@@ -39,6 +39,18 @@ func TestHoldsExcludeAndTokensRise(t *testing.T) {
 	})
 }
 
+func TestALongRefusalSparesTheClientsOtherHolds(t *testing.T) {
+	eachWay(t, 1, func(t *testing.T, ctx context.Context, clients []*Client) {
+		names := make([]string, MaxSet)
+		for i := range names {
+			names[i] = fmt.Sprintf("%03d%s", i, strings.Repeat("\x01", MaxName-3)) // four times as long when quoted
+		}
+		h := must(clients[0].LockAll(ctx, names))(t)
+		wantError(t, errorOf(clients[0].LockAny(ctx, names, Try())), ErrBusy)
+		check(t, h.Release())
+	})
+}
+
 func TestTheLastReleaseOfAStreakIsSent(t *testing.T) {
 	eachWay(t, 2, func(t *testing.T, ctx context.Context, clients []*Client) {
 		for i := range 10 {

@@ -142,7 +142,7 @@ func errBusy(spec *api.Spec) error {
 	const next = "wait for it, or see who has it with `peer locks`"
 	switch {
 	case spec.Kind == api.Any:
-		return api.Errorf(api.ErrBusy, "every one of %q is taken: %s", strings.Join(spec.Set, ","), next)
+		return api.Errorf(api.ErrBusy, "every one of %.1024q is taken: %s", strings.Join(spec.Set, ","), next)
 	case spec.Slots > 0:
 		return api.Errorf(api.ErrBusy, "all %d slots of %q are taken: %s", spec.Slots, spec.Name, next)
 	}
