@@ -53,6 +53,12 @@ func (r *run) census(last map[*Machine]api.Status) {
 	r.After(r.leases(0.5), r.unlessCalm(func() { r.census(last) }))
 }
 
+func (r *run) noteFounders(m *Machine) {
+	if r.founders == nil {
+		r.founders = voters(m.Status())
+	}
+}
+
 func relays(s api.Status) bool {
 	return slices.ContainsFunc(s.Members, func(m api.Member) bool { return m.Relayed })
 }

@@ -176,8 +176,12 @@ func (r *run) wipe() {
 	if !r.canSpareVoter() {
 		return
 	}
-	r.lostVoter = true
 	m := r.victim()
+	// While one voter is becoming three, status shows three and yet the one is still needed.
+	if slices.Equal(r.founders, []string{m.node.String()}) {
+		return
+	}
+	r.lostVoter = true
 	m.PowerOff()
 	m.Wipe()
 	m.Expect = 0

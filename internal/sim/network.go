@@ -18,6 +18,9 @@ type network struct {
 	cuts  map[path]int
 	clogs map[path]time.Duration // packets wait until this time
 
+	// Every packet waits for one processor, which it keeps for cost.
+	cost, busyUntil time.Duration
+
 	addresses     map[netip.AddrPort]*Machine
 	lastAddress   uint32
 	packets, size int
@@ -28,6 +31,10 @@ func (w *World) Traffic() (packets, bytes int) { return w.net.packets, w.net.siz
 
 // SetLoss drops that share of all packets.
 func (w *World) SetLoss(share float64) { w.net.loss = share }
+
+// ShareProcessor makes all packets queue for one processor that spends cost on
+// each, as when many peers run on a small host. The more they send, the later it all is.
+func (w *World) ShareProcessor(cost time.Duration) { w.net.cost = cost }
 
 // Cut drops everything from one group to the other, until heal is called.
 func (w *World) Cut(from, to []*Machine) (heal func()) {
@@ -76,7 +83,8 @@ func (w *World) transmit(from *Machine, addr netip.AddrPort, packet []byte) {
 	source := from.address
 	deliver := func(extra time.Duration) {
 		packet := slices.Clone(packet)
-		wait := max(0, w.net.clogs[path{from, to}]-w.now)
+		w.net.busyUntil = max(w.net.busyUntil, w.now) + w.net.cost
+		wait := max(w.net.busyUntil, w.net.clogs[path{from, to}]) - w.now
 		w.After(wait+extra+w.net.delay+w.upTo(w.net.jitter), func() { to.receive(source, packet) })
 	}
 	deliver(0)

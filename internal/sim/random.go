@@ -23,6 +23,8 @@ type run struct {
 	// spare is how many machines any set of voters that the run may have can do without.
 	spare   int
 	cluster string
+	// founders are the first voters.
+	founders []string
 }
 
 // Random plays the story that a seed picks. The world's Err says how it went.
@@ -65,6 +67,7 @@ func (r *run) build() {
 		if loneFounder {
 			m.Expect = max(0, 1-i)
 		}
+		m.onRenewal = func() { r.noteFounders(m) }
 		m.Rank, m.Lease = ids.Rank(w.rand.IntN(3)), r.lease
 		if mixedLeases && i > 0 {
 			m.Lease = max(roster.MinLease, r.leases(0.4+w.upToFloat(0.6)))
