@@ -53,6 +53,10 @@ func (r *run) demandProgressOfAMajority() {
 
 // demandProgress checks what is promised once the faults have stopped.
 func (r *run) demandProgress() {
+	if r.cluster == "" {
+		// Failed foundings back off by seconds, whatever the lease.
+		r.Require(time.Minute, "the cluster is founded", func() bool { return r.machines[0].Status().Cluster != "" })
+	}
 	r.Run(r.leases(2))
 	r.Require(r.leases(15)+3*time.Second, "every machine is ready in one view", r.Settled)
 	r.drain(r.machines)

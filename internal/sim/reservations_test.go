@@ -175,6 +175,23 @@ func TestAFrozenPeerDoesNotReportABookingThatHasEnded(t *testing.T) {
 	})
 }
 
+// The holder's clock is as slow as is allowed, and the others' as fast.
+func TestASlowClockStillStopsTheHolderFirst(t *testing.T) {
+	for _, spec := range []api.Spec{writer, lasting} {
+		c := newCluster(t, 1, 3, ids.Broadcast)
+		for i, m := range c.m {
+			reading := m.Clock()
+			m.rate = []float64{0.9951, 1.0049, 1.0049}[i]
+			m.booted = c.Now() - time.Duration(float64(reading)/m.rate) - time.Microsecond
+		}
+		holder, waiter := c.hold(c.m[0], spec), c.wait(c.m[1], writer)
+		c.pass(lease)
+		c.m[0].onRenewal = func() { c.Isolate(c.m[0]) }
+		c.within(ttl+lease, "the waiter is served", waiter.Holding)
+		c.expect(!holder.Holding(), "the holder has stopped")
+	}
+}
+
 func TestAPeriodRunsOnceAndNeverOverlapsTheNext(t *testing.T) {
 	onEachAlgorithm(t, func(_ *testing.T, c *cluster) {
 		first, second := api.Spec{Name: "a", Period: 100}, api.Spec{Name: "a", Period: 200}
