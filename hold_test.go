@@ -247,3 +247,15 @@ func FuzzTicket(f *testing.F) {
 		}
 	})
 }
+
+func TestAClientThatHangsUpStopsItsReservedHoldsAtOnce(t *testing.T) {
+	ctx := t.Context()
+	client := must(Dial(ctx, startCluster(t, 1)[0].config.Socket))(t)
+	defer func() { check(t, client.Close()) }()
+	h := must(client.Lock(ctx, "a", TTL(time.Hour)))(t)
+	(*listener)(h).Extended(clock.Now().Add(time.Hour))
+	(*listener)(h).Detached(ErrRefused) // as after a frame that it cannot read
+	if h.Context().Err() == nil || time.Until(h.Deadline()) > 0 {
+		t.Errorf("the hold goes on until %v", h.Deadline())
+	}
+}

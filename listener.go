@@ -91,14 +91,16 @@ func (l *listener) Refused(err error) {
 func (l *listener) Detached(err error) {
 	h := l.lock()
 	defer l.unlock()
+	// If the peer lives and it is we who hang up, it frees our holds at once.
+	peerGone := errors.Is(err, ErrNoPeer)
 	switch {
 	case !h.granted:
 		h.end(detachedError{err})
-	case h.reserved && h.waiter == nil && h.client.own == nil && !errors.Is(err, ErrClosed):
+	case h.reserved && h.waiter == nil && h.client.own == nil && peerGone:
 		h.orphan()
 	default:
 		h.fix(h.currentDeadline())
-		if errors.Is(err, ErrClosed) && !h.shared {
+		if !peerGone && !h.shared {
 			h.fix(min(h.deadline, clock.Now()))
 		}
 		h.reserved = false

@@ -47,9 +47,7 @@ func (r *Roster) adopt(l lineage) {
 	r.unsaved++
 	r.disk.whenDurable(func() {
 		r.unsaved--
-		for _, p := range r.peers.list {
-			r.introduce(p)
-		}
+		r.announceCluster()
 		r.askNow()
 	})
 }
@@ -67,7 +65,8 @@ func (r *Roster) Recover(now clock.Instant, floor ids.Epoch) error {
 	if s == nil {
 		s = newState(0)
 	}
-	// Entries not known to be committed may have been.
+	// Entries not known to be committed may have been, or not: a member that they expel still counts.
+	lease := s.longestLease(r.cfg.Lease)
 	if c := r.raft; c != nil && s.Version < c.log.last && c.log.leadsTo(s) {
 		entries, err := c.log.Entries(s.Version+1, c.log.last+1, math.MaxUint64)
 		must(err)
@@ -76,7 +75,7 @@ func (r *Roster) Recover(now clock.Instant, floor ids.Epoch) error {
 		}
 	}
 	l := append(lineage{r.newClusterID()}, r.lineage[:min(len(r.lineage), maxLineage-1)]...)
-	wait := s.succeed(l.cluster(), floor, r.cfg.Lease)
+	wait := s.succeed(l.cluster(), floor, lease)
 	s.setSeats(seating{{ID: s.lastSeat + 1, Role: voter, Voter: r.voter()}})
 	r.cfg.Log.Warn("forced recovery: this machine is now the only voter", "old", r.cluster(), "new", s.Cluster, "wait", wait)
 	r.adopt(l)
@@ -107,13 +106,17 @@ func (r *Roster) checkRecovery(floor ids.Epoch) error {
 	return nil
 }
 
+func (s *state) longestLease(atLeast time.Duration) time.Duration {
+	for _, m := range s.Members {
+		atLeast = max(atLeast, m.Lease)
+	}
+	return atLeast
+}
+
 // succeed turns the state into a new cluster's first, and returns how long that stays closed.
 // Bookings, marks and policies carry over.
-func (s *state) succeed(cluster ids.Cluster, floor ids.Epoch, ownLease time.Duration) time.Duration {
-	wait := max(ownLease, s.closedUntil-s.clock)
-	for _, m := range s.Members {
-		wait = max(wait, m.Lease)
-	}
+func (s *state) succeed(cluster ids.Cluster, floor ids.Epoch, lease time.Duration) time.Duration {
+	wait := max(s.longestLease(lease), s.closedUntil-s.clock)
 	for _, r := range s.Reservations {
 		if !r.Booking {
 			wait = max(wait, r.TTL)

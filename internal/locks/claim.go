@@ -11,7 +11,7 @@ import (
 type stage uint8
 
 const (
-	idle      stage = iota // outside the view, or a candidate that has not won
+	idle      stage = iota // has had no view or lease yet, or is a candidate that has not won
 	seeking                // taking its keys
 	won                    // has its keys; waits for the lease and the barrier
 	recording              // waits for the roster to record its booking or its period
@@ -102,7 +102,7 @@ func (t *Table) Claim(now clock.Instant, spec *api.Spec, caller *api.Caller, l a
 	}
 	if spec.Kind == api.Election {
 		t.joinContest(c)
-	} else if t.round != nil {
+	} else if t.round != nil && t.leased { // or, in a long outage, the algorithms would collect requests
 		t.seek(c)
 	}
 	t.settle()

@@ -37,6 +37,13 @@ func (c *Claim) poolSize() int {
 	return c.spec.Slots
 }
 
+// seekIfIdle starts a claim that had no view or lease to start in. A candidate waits to win.
+func (t *Table) seekIfIdle(c *Claim) {
+	if c.stage == idle && c.spec.Kind != api.Election {
+		t.seek(c)
+	}
+}
+
 // seek starts a claim on its first key.
 func (t *Table) seek(c *Claim) {
 	c.stage = seeking

@@ -25,6 +25,7 @@ func (t *Table) renew(lease roster.Lease) {
 		if c.waiting() {
 			c.listener.Stalled("")
 		}
+		t.seekIfIdle(c)
 	}
 }
 

@@ -24,7 +24,7 @@ func (t *Table) Resume(now clock.Instant, fence ids.Stamp, caller *api.Caller, l
 	c := &Claim{caller: caller, listener: l, weight: 1, stage: resuming, id: ids.Hold{Node: t.config.Node, Fence: fence}}
 	t.add(c)
 	t.returning = append(t.returning, c)
-	if !t.reclaiming { // or the Sync that follows its outcome does it
+	if !t.reclaiming { // or that one's outcome does it
 		t.reclaim()
 	}
 	return c.handle(), nil
@@ -63,7 +63,13 @@ func (t *Table) reclaim() {
 	})
 	if len(wanted) > 0 && !t.reclaiming {
 		t.reclaiming = true
-		t.host.Submit(roster.Reclaim{IDs: wanted}, func(clock.Instant, error) { t.reclaiming = false })
+		t.host.Submit(roster.Reclaim{IDs: wanted}, func(_ clock.Instant, err error) {
+			// After a failure the next renewal tries again, so that this cannot spin.
+			if t.reclaiming = false; err == nil {
+				t.reclaim()
+				t.settle()
+			}
+		})
 	}
 }
 

@@ -102,9 +102,7 @@ func (t *Table) enter(view *roster.View) {
 		for _, p := range c.parts {
 			t.ask(p.queue)
 		}
-		if c.stage == idle && c.spec.Kind != api.Election {
-			t.seek(c)
-		}
+		t.seekIfIdle(c)
 	}
 	t.resumeContests()
 
