@@ -100,14 +100,14 @@ func (c *cluster) wait(m *Machine, spec api.Spec) *Client {
 	return client
 }
 
-func (c *cluster) refused(m *Machine, spec api.Spec, code api.Code) error {
+func (c *cluster) refused(m *Machine, spec api.Spec, code api.Code) *Client {
 	c.t.Helper()
 	client := m.Claim(spec)
 	c.within(moment, "the claim is refused", client.Ended)
 	if !errors.Is(client.Err, code) {
 		c.t.Fatalf("got %v, want %v", client.Err, code)
 	}
-	return client.Err
+	return client
 }
 
 // await runs an operation to its end.

@@ -53,7 +53,7 @@ func TestSlotsFillAndTheFirstToFreeIsTaken(t *testing.T) {
 		c.refused(c.m[1], try(spec), api.ErrBusy)
 		c.refused(c.m[1], try(writer), api.ErrBusy)
 		for _, m := range c.m {
-			err := c.refused(m, api.Spec{Name: "a", Slots: 7}, api.ErrSlotsDiffer)
+			err := c.refused(m, api.Spec{Name: "a", Slots: 7}, api.ErrSlotsDiffer).Err
 			if text := err.Error(); !strings.Contains(text, "4") || !strings.Contains(text, "7") {
 				t.Errorf("%q does not name both figures", text)
 			}
