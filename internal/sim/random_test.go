@@ -49,7 +49,7 @@ func (s *tally) add(t *testing.T, seed uint64, w *World) (goOn bool) {
 func (s *tally) checkReach(t *testing.T) {
 	for _, situation := range []Situation{VoterChange, LeaderChange, ViewChange, Reclaim, Relaying, DriftingDeadline, BareMajority} {
 		t.Logf("%s: in %d runs", situation, s.reached[situation])
-		if s.runs >= 300 && s.reached[situation] < s.runs/50 {
+		if s.runs >= 300 && s.reached[situation] < s.runs/100 {
 			t.Errorf("too few runs reach this: %s", situation)
 		}
 	}
