@@ -16,7 +16,7 @@ const (
 	firstBeaconGap    = 25 * time.Millisecond
 	minBeaconInterval = 2 * time.Second
 
-	// crowd is how many answers end the burst. Each beacon wakes every peer, and gossip reaches any it missed.
+	// crowd is how many peers end the burst. Each beacon wakes every peer, and gossip reaches any it missed.
 	crowd = 6
 
 	// settleTime gathers a run of interface changes into one scan.
@@ -137,7 +137,8 @@ func (b *beaconer) openMasts() (opened bool) {
 
 // announce sends a round of beacons if one is due, and returns the time until the next.
 func (b *beaconer) announce() time.Duration {
-	peers := b.census().live
+	n := b.census()
+	peers := n.company
 	gap := beaconInterval(peers)
 	if burst := firstBeaconGap << min(b.round, 8); peers < crowd {
 		gap = min(gap, burst)
@@ -190,7 +191,7 @@ func (s *Service) receiveBeacon(from netip.Addr, packet []byte) {
 		return // not junk: beacons on different paths overtake each other
 	}
 	s.beaconHeard = now
-	if c := s.directory.proven(m.from); c == nil || !c.live() {
+	if c := s.directory.proven(m.from); c == nil && !s.directory.thronged() || c != nil && !c.live() {
 		s.unanswered.note(now, announcer{m.from, addr})
 	}
 }

@@ -38,6 +38,8 @@ type contact struct {
 	asked    clock.Instant
 	misses   int
 
+	held []byte // the latest probe that waits for a route
+
 	member   bool // memberlist counts it alive
 	replaced bool // another session has answered at its route
 }

@@ -41,14 +41,19 @@ type directory struct {
 	own       []netip.AddrPort // addresses that lead back here
 	former    []netip.AddrPort // the last few that did
 
-	contacts  []*contact
-	bySession map[ids.Session]*contact
-	ticks     int
-	healed    bool // a lost contact is back, so the others may be too
+	contacts   []*contact
+	bySession  map[ids.Session]*contact
+	approached map[ids.Session]clock.Instant // when news of each last drew a challenge
+	lost       int                           // contacts that were, at the last tick
+	ticks      int
+	healed     bool // a lost contact is back, so the others may be too
 }
 
 func newDirectory(self ids.Session, beaconing bool, host directoryHost) *directory {
-	return &directory{host: host, self: self, beaconing: beaconing, bySession: map[ids.Session]*contact{}}
+	return &directory{
+		host: host, self: self, beaconing: beaconing,
+		bySession: map[ids.Session]*contact{}, approached: map[ids.Session]clock.Instant{},
+	}
 }
 
 // message starts the next outgoing message.
@@ -74,7 +79,9 @@ func (d *directory) beacon(now clock.Instant, addr netip.AddrPort, m *message) b
 		c.beaconSeq = m.seq
 		c.note(now, addr, m)
 	}
-	if c == nil || !c.healthy() {
+	if c == nil && d.thronged() {
+		d.host.sight(m.from, addr)
+	} else if (c == nil || !c.healthy()) && d.approach(now, m.from) {
 		d.ask(now, addr)
 	}
 	return true
@@ -102,8 +109,13 @@ func (d *directory) hello(now clock.Instant, from netip.AddrPort, m *message) bo
 		// Never in reply to an answer, so an exchange ends within three packets.
 		if !m.answer.present() && (c == nil || !c.healthy()) {
 			reply.ask = challenge{d.self, now, from}
+			d.approach(now, m.from)
 		}
 		d.host.send(from, reply)
+	}
+	if c != nil && c.held != nil {
+		d.sendGossip(now, c.session, c.held)
+		c.held = nil
 	}
 	return true
 }
@@ -159,7 +171,7 @@ func (d *directory) displace(addr netip.AddrPort) {
 // gossip reports whether a gossip packet is fresh and meant for this session.
 func (d *directory) gossip(now clock.Instant, from netip.AddrPort, m *message) bool {
 	c := d.proven(m.from)
-	if c == nil && m.from != d.self {
+	if c == nil && m.from != d.self && d.approach(now, m.from) {
 		// Perhaps we have restarted, and this is the first sign of the cluster.
 		d.ask(now, from)
 	}
@@ -171,12 +183,18 @@ func (d *directory) gossip(now clock.Instant, from netip.AddrPort, m *message) b
 	return true
 }
 
-// sendGossip sends a memberlist packet. With no route yet, it is lost like any other.
-func (d *directory) sendGossip(to ids.Session, payload []byte) {
+// sendGossip sends a memberlist packet. With no route yet, it is lost like any
+// other; but in a throng that is usual, so a probe waits for one.
+func (d *directory) sendGossip(now clock.Instant, to ids.Session, payload []byte) {
 	if c := d.proven(to); c != nil {
 		m := d.message(kindGossip)
 		m.to, m.payload = to, payload
 		d.host.send(c.route, m)
+	} else if c = d.bySession[to]; c != nil && len(c.leads) > 0 && d.thronged() && isProbe(payload) {
+		c.held = slices.Clone(payload)
+		if d.approach(now, to) {
+			d.ask(now, c.leads[0].addr)
+		}
 	}
 }
 
@@ -190,10 +208,26 @@ func (d *directory) learn(now clock.Instant, s ids.Session, addrs ...netip.AddrP
 		// Every host's docker0 has the same address: ours is not theirs.
 		if addr.IsValid() && !slices.Contains(d.own, addr) {
 			c.addLead(addr, false)
-			if !c.healthy() {
+			if !c.healthy() && (c.route.IsValid() || !d.thronged()) && d.approach(now, s) {
 				d.ask(now, addr)
 			}
 		}
+	}
+	d.hint(c)
+}
+
+// hint passes on where a contact of a throng may be, until it has answered.
+func (d *directory) hint(c *contact) {
+	if !c.route.IsValid() && len(c.leads) > 0 && d.thronged() {
+		d.host.sight(c.session, c.leads[0].addr)
+	}
+}
+
+// confirm takes the address at which a link has found s. It is zero if the link is relayed.
+func (d *directory) confirm(now clock.Instant, s ids.Session, addr netip.AddrPort) {
+	d.learn(now, s, addr)
+	if c := d.bySession[s]; c != nil && !c.healthy() && addr.IsValid() && d.thronged() && d.approach(now, s) {
+		d.ask(now, addr)
 	}
 }
 
@@ -236,13 +270,17 @@ func (d *directory) tick(now clock.Instant) {
 		return c.misses >= missesToLose && !c.member && (c.replaced || !c.route.IsValid())
 	})
 
+	d.recount(now)
+
 	var due []*contact
 	for _, c := range d.contacts {
-		if c.due(now) <= now {
+		if c.due(now) <= now && !d.awaited(now, c) {
 			due = append(due, c)
 		}
 		if c.live() && d.ticks%2 == 0 {
 			d.host.sight(c.session, c.route)
+		} else if c.member && d.ticks%2 == 0 {
+			d.hint(c)
 		}
 	}
 	slices.SortStableFunc(due, func(a, b *contact) int { return cmp.Compare(a.due(now), b.due(now)) })

@@ -73,8 +73,22 @@ func newLAN(t *testing.T, n int) *lan {
 		h.restart()
 		h.announce()
 	}
+	l.linkAll()
 	l.expectAllFound()
 	return l
+}
+
+// linkAll brings up a link for each sighting, as the wire does. A throng waits for that.
+func (l *lan) linkAll() {
+	for _, h := range l.hosts {
+		for _, other := range l.hosts {
+			if h.sighted[other.self] == other.addr {
+				h.confirm(l.now, other.self, other.addr)
+				other.confirm(l.now, h.self, h.addr)
+				l.deliver()
+			}
+		}
+	}
 }
 
 func (l *lan) deliver() {
@@ -169,7 +183,7 @@ func TestRestartedPeerIsFoundAndItsOldSessionForgotten(t *testing.T) {
 
 func record(l *lan) []flight {
 	l.hosts[1].announce()
-	l.hosts[1].sendGossip(l.hosts[0].self, []byte("news"))
+	l.hosts[1].sendGossip(0, l.hosts[0].self, []byte("news"))
 	l.run(5 * time.Second)
 	return l.recorded
 }

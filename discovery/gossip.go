@@ -23,7 +23,7 @@ const (
 	exchangeGap    = 200 * time.Millisecond
 	maxExchangeGap = 15 * time.Second
 
-	// exchangeSpread, for each live peer, is how long gossip gets to bring news of a newcomer
+	// exchangeSpread, for each peer, is how long gossip gets to bring news of a newcomer
 	// before we call it. Otherwise every peer would.
 	exchangeSpread = 50 * time.Millisecond
 )
@@ -48,7 +48,8 @@ func (g *gossip) start() (err error) {
 	// Leases detect failures. These probes only clear out the dead, so they can be slow and few.
 	c.ProbeInterval, c.ProbeTimeout = probeInterval, probeInterval/2
 	c.IndirectChecks, c.DisableTcpPings = 2, true
-	c.GossipNodes, c.RetransmitMult = 2, 3
+	// Beacons and exchanges of state bring the urgent news.
+	c.GossipInterval, c.GossipNodes, c.RetransmitMult = 500*time.Millisecond, 1, 3
 	c.PushPullInterval, c.TCPTimeout = time.Minute, 5*time.Second
 
 	g.list, err = memberlist.Create(c)
@@ -73,7 +74,7 @@ func (g *gossip) keepMerging(ctx context.Context) {
 			return
 		}
 		if n := g.service.census(); n.members > 0 && len(n.outsiders) > 0 {
-			sleep(ctx, rand.N(time.Duration(n.live)*exchangeSpread))
+			sleep(ctx, rand.N(time.Duration(n.company)*exchangeSpread))
 		}
 		outsiders := g.service.census().outsiders
 		if len(outsiders) == 0 {

@@ -188,7 +188,7 @@ func (s *Service) open(now clock.Instant, from netip.Addr, packet []byte) (m mes
 func (s *Service) Confirm(session ids.Session, addr netip.AddrPort) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.directory.learn(s.now(), session, addr)
+	s.directory.confirm(s.now(), session, addr)
 }
 
 // SetKeys replaces the keyring.

@@ -57,10 +57,12 @@ func (d *directory) answers(addr netip.AddrPort) bool {
 // census counts the live contacts.
 type census struct {
 	live, beaconing, members int
+	company                  int           // with those that have yet to answer
 	outsiders                []ids.Session // healthy, but unknown to memberlist or dead in its eyes
 }
 
 func (d *directory) census() (n census) {
+	n.company = d.company()
 	for _, c := range d.contacts {
 		if !c.live() {
 			continue

@@ -74,7 +74,7 @@ func (t *transport) WriteTo(packet []byte, addr string) (time.Time, error) {
 	s := t.service
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.directory.sendGossip(sessionOf(to.Addr()), packet)
+	s.directory.sendGossip(s.now(), sessionOf(to.Addr()), packet)
 	return time.Now(), nil
 }
 
@@ -182,16 +182,21 @@ func (t *transport) Shutdown() error {
 	return nil
 }
 
+// sequenceField is the msgpack key that only memberlist's probes and their answers have.
+const sequenceField = "\xa5SeqNo"
+
+func isProbe(packet []byte) bool { return bytes.Contains(packet, []byte(sequenceField)) }
+
 // rememberProbe makes the ack for a packet that has a sequence number, and refuses packets once closing.
 func (t *transport) rememberProbe(packet []byte) error {
 	// In memberlist's protocol an ack is type 2 and a msgpack map of this one
 	// field, whose value takes up to 5 bytes. Bytes after it are ignored.
-	const ackHeader, field, longest = "\x02\x81", "\xa5SeqNo", 5
+	const ackHeader, longest = "\x02\x81", 5
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, value, ok := bytes.Cut(packet, []byte(field)); ok {
-		t.probes[t.probed] = append([]byte(ackHeader+field), value[:min(len(value), longest)]...)
+	if _, value, ok := bytes.Cut(packet, []byte(sequenceField)); ok {
+		t.probes[t.probed] = append([]byte(ackHeader+sequenceField), value[:min(len(value), longest)]...)
 		t.probed = (t.probed + 1) % len(t.probes)
 	}
 	return t.ctx.Err()

@@ -9,7 +9,12 @@ import (
 )
 
 // applicantLife is how long a join counts. A live applicant repeats it sooner.
-const applicantLife = 3 * maxBackoff
+func (r *Roster) applicantLife() time.Duration {
+	if r.peers.thronged {
+		return 2 * maxJoinBackoff
+	}
+	return 3 * maxBackoff
+}
 
 // admissions is the leader's side of joining, leaving and expulsion. One
 // change of members is in flight at a time, so that those behind it share an epoch.
@@ -126,7 +131,7 @@ func (r *Roster) pickApplicants(staying map[ids.Node]bool, changingAnyway bool) 
 	l := r.lead
 	l.applicants = slices.DeleteFunc(l.applicants, func(a *applicant) bool {
 		f := l.feedOf[a.Session]
-		return r.now.Sub(a.last) > applicantLife || f != nil && f.member
+		return r.now.Sub(a.last) > r.applicantLife() || f != nil && f.member
 	})
 	opens := l.clockZero.Add(r.state.closedUntil)
 	if !changingAnyway {

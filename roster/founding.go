@@ -15,6 +15,8 @@ const (
 	foundingTurn = 200 * time.Millisecond
 	// foundingTime is how long a first proposal waits for its answers. Later ones wait longer.
 	foundingTime = 500 * time.Millisecond
+	// Past largeFounding nodes, turns go by session: the links of the lowest come up first.
+	largeFounding = 16
 )
 
 // founding is a proposal for a new cluster. Each attempt has its own cluster id.
@@ -42,6 +44,8 @@ type founder struct {
 	// awaited is the proposer's list of those who have not said yes.
 	awaited  []*peer
 	attempts int
+	// proposed is the cluster that this node has founded as the proposer.
+	proposed ids.Cluster
 }
 
 // foundingPace stretches a time for a large founding, whose proposer has more to do.
@@ -110,7 +114,11 @@ func (r *Roster) pursueFounding() {
 }
 
 func (r *Roster) proposeFounding() {
-	f, others := &r.founder, r.cofounders()
+	f := &r.founder
+	var others []*peer
+	if r.cfg.Expect > 0 && len(r.peers.list)+1 >= r.cfg.Expect {
+		others = r.cofounders()
+	}
 	if r.cfg.Expect == 0 || len(others)+1 < r.cfg.Expect {
 		f.since = 0
 		return
@@ -118,7 +126,12 @@ func (r *Roster) proposeFounding() {
 	if f.since == 0 {
 		f.since = r.now
 	}
-	ahead, _ := slices.BinarySearchFunc(others, r.cfg.Node, func(p *peer, node ids.Node) int { return cmp.Compare(p.Node, node) })
+	ahead, large := 0, r.cfg.Expect > largeFounding
+	for _, p := range others {
+		if large && p.session < r.cfg.Session || !large && p.Node < r.cfg.Node {
+			ahead++
+		}
+	}
 	if turn := f.since.Add(time.Duration(ahead)*r.foundingPace(foundingTurn) + time.Duration(min(f.attempts, 8))*foundingRetry); r.now < turn {
 		f.at = turn
 		return
@@ -194,6 +207,7 @@ func (m *verdict) handle(r *Roster, from route) {
 		// A no is asked again: its sender may soon be released from a rival's plan.
 		f.awaited = slices.DeleteFunc(f.awaited, func(p *peer) bool { return p.Node == m.Node })
 		if len(f.awaited) == 0 {
+			f.proposed = m.Cluster
 			r.found(f.pledge)
 		}
 	}

@@ -115,6 +115,14 @@ func (r *Roster) ask() {
 		}
 		request = m
 	}
+	if r.peers.thronged && !r.serving() && !me.leaving && r.raft == nil {
+		// The leader may be busy with all the others. A member has only a lease's time.
+		limit := own.beat()
+		if me.self == 0 {
+			limit = maxJoinBackoff
+		}
+		wait = max(wait, min(r.jitter(max(waited/2, 5*own.retry())), limit))
+	}
 	r.sendLeader(request, me.tries)
 	me.tries++
 	me.askAt = r.now.Add(wait)

@@ -36,7 +36,14 @@ func (p pace) backoff(waited time.Duration) time.Duration {
 	return min(max(p.retry(), waited/16), p.beat(), maxBackoff)
 }
 
-const maxBackoff = 200 * time.Millisecond
+// crowding is the factor by which repeats slow down where n nodes all talk to one.
+func crowding(n int) time.Duration { return time.Duration(1 + n/16) }
+
+const (
+	maxBackoff = 200 * time.Millisecond
+	// maxJoinBackoff takes its place for joins in a throng.
+	maxJoinBackoff = 800 * time.Millisecond
+)
 
 // longAbsence is how long a voter is away before a spare member replaces it.
 func (p pace) longAbsence() time.Duration { return 100 * time.Duration(p) }

@@ -22,9 +22,12 @@ type peers struct {
 	// bindings has the one session that speaks for each node.
 	bindings map[ids.Node]*binding
 
+	thronged   bool
+	surveys    int
 	hellos     uint64
 	surveyAt   clock.Instant
 	surveyTurn int
+	emptyTurn  int
 	conflicts
 }
 
@@ -69,7 +72,7 @@ func (ps *peers) sessionOf(node ids.Node) ids.Session {
 // Meet says that a link to the session has come up.
 func (r *Roster) Meet(now clock.Instant, s ids.Session) {
 	r.now = now
-	r.introduce(r.peers.add(s))
+	r.introduce(r.peers.add(s), false)
 }
 
 // Part says that the link to the session has been forgotten.
@@ -150,6 +153,16 @@ func (r *Roster) Relays() []ids.Session {
 	return relays
 }
 
+// SetThronged says whether many peers are about, met or not. A node then repeats
+// itself less often while it has no lease, since all of them may be doing so.
+func (r *Roster) SetThronged(thronged bool) { r.peers.thronged = thronged }
+
+// Pivotal reports whether this node should link to every peer at once: it has a
+// seat, or is one of a few founders that have yet to find each other.
+func (r *Roster) Pivotal() bool {
+	return r.raft != nil || r.cluster() == 0 && r.cfg.Expect > 0 && r.cfg.Expect <= largeFounding
+}
+
 // pickRelay takes the voters in turn. Without a lease it tries the other peers
 // too, since the voters that it knows of may be gone.
 func (r *Roster) pickRelay(turn int) ids.Session {
@@ -179,9 +192,21 @@ func (r *Roster) hello(ask bool) *hello {
 }
 
 // introduce sends a hello reliably.
-func (r *Roster) introduce(p *peer) {
+func (r *Roster) introduce(p *peer, ask bool) {
 	if r.unsaved == 0 {
-		r.host.SendBulk(p.session, r.pack(r.hello(false)))
+		r.host.SendBulk(p.session, r.pack(r.hello(ask)))
+	}
+}
+
+// announceCluster tells of the cluster that this node has just taken up. In a
+// throng only the proposer and the voters tell everyone. The rest tell
+// those who are known to be in a cluster, and leave the others to the survey.
+func (r *Roster) announceCluster() {
+	seated, large := r.raft != nil, r.peers.thronged
+	for _, p := range r.peers.list {
+		if !large || seated || r.founder.proposed == r.cluster() || len(p.Lineage) > 0 {
+			r.introduce(p, large && seated)
+		}
 	}
 }
 
@@ -205,7 +230,9 @@ func (m *hello) handle(r *Roster, from route) {
 		r.meetTwin(m, from.session)
 	case r.peers.twin != "":
 	case r.cluster() == 0 && theirs == 0:
-		r.founder.at = min(r.founder.at, max(r.now, r.started.Add(listenTime)))
+		if r.founder.pledge == nil {
+			r.founder.at = min(r.founder.at, max(r.now, r.started.Add(listenTime)))
+		}
 	case r.cluster() == 0:
 		r.hearCluster(m.Lineage)
 	case theirs == r.cluster():
@@ -226,18 +253,38 @@ func (r *Roster) survey() {
 	ps := &r.peers
 	ps.surveyAt = r.now.Add(surveyEvery)
 	r.reviewHalt()
+	var empty []*peer // when last heard; there can be a great many
 	for _, p := range ps.list {
+		if b := ps.bindings[p.Node]; len(p.Lineage) == 0 && b != nil && b.member == p.session {
+			p.Lineage = r.lineage // the view says what its hello would
+		}
 		theirs := p.Lineage.cluster()
-		// Peers with no cluster yet are left to the reliable hello: there can be a great many.
 		if foreign := theirs != 0 && theirs != r.cluster() || p.Node == r.cfg.Node; foreign || r.now < ps.outrankedUntil {
 			r.send(p.session, r.hello(foreign))
+		} else if theirs == 0 && r.cluster() != 0 {
+			empty = append(empty, p)
 		}
 	}
-	if r.serving() {
+	if ps.surveys++; ps.surveys%ps.surveysToATurn() != 0 {
 		return
 	}
-	for range min(surveySize, len(ps.list)) {
-		ps.surveyTurn++
-		r.send(ps.list[ps.surveyTurn%len(ps.list)].session, r.hello(true))
+	if r.serving() {
+		r.askInTurn(empty, &ps.emptyTurn)
+	} else {
+		r.askInTurn(ps.list, &ps.surveyTurn)
+	}
+}
+
+func (ps *peers) surveysToATurn() int {
+	if ps.thronged {
+		return 4
+	}
+	return 1
+}
+
+func (r *Roster) askInTurn(list []*peer, turn *int) {
+	for range min(surveySize, len(list)) {
+		*turn++
+		r.send(list[*turn%len(list)].session, r.hello(true))
 	}
 }

@@ -93,7 +93,7 @@ func (r *Roster) Warnings() []string {
 	}
 	if !r.serving() {
 		// The view is stale, so only silence tells which voters are missing.
-		patience := surveyEvery * time.Duration(4+len(r.peers.list)/surveySize)
+		patience := surveyEvery * time.Duration(4+len(r.peers.list)*r.peers.surveysToATurn()/surveySize)
 		for _, v := range s.Voters {
 			if b := r.peers.bindings[v.Node]; v.Node != r.cfg.Node && (b == nil || b.heard == 0 || r.now.Sub(b.heard) > patience) {
 				warn("voter %q does not answer: start it, or repair the network to it", v.Name)

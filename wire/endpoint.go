@@ -34,6 +34,7 @@ type Endpoint struct {
 
 	active []*link // to be served by the next Flush
 	timers timers
+	crowd  crowd
 	outbox outbox
 	pool   chunkPool
 	stats  Stats
@@ -51,6 +52,7 @@ func NewEndpoint(config Config, host Host) *Endpoint {
 		cookieKey: seed.derive(session, "cookie"),
 		random:    rand.New(rand.NewChaCha8(seed.derive(session, "random"))),
 		now:       1,
+		crowd:     crowd{lowest: config.Session},
 		links:     make(map[ids.Session]*link),
 		numbered:  make(map[uint32]*link),
 	}
@@ -85,6 +87,9 @@ func (e *Endpoint) Sighted(now clock.Instant, s ids.Session, addr netip.AddrPort
 	}
 	if isNew {
 		l.dials, l.dialAt = 0, now
+		if l.hintOnly && len(e.links) > 2 {
+			l.dialAt = now.Add(gatherTime)
+		}
 	}
 	l.dialUntil = now.Add(hintLife)
 	e.activate(l)

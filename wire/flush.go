@@ -13,13 +13,14 @@ func (e *Endpoint) Next() clock.Instant {
 	if len(e.active) > 0 || len(e.outbox.packets) > 0 {
 		return e.now
 	}
-	return e.timers.next()
+	return min(e.timers.next(), e.nextTurn())
 }
 
 // Flush sends all that is due. Its cost follows the number of links with work
 // to do. A packet is valid only during emit, which must not call the Endpoint.
 func (e *Endpoint) Flush(now clock.Instant, emit func(to netip.AddrPort, packet []byte)) {
 	e.now = now
+	e.giveTurn(now)
 	e.stats.Sent += e.outbox.drain(emit)
 	for e.timers.next() <= now {
 		l := e.timers[0]
@@ -55,11 +56,15 @@ func (e *Endpoint) serve(now clock.Instant, l *link) {
 
 // serveDown dials while there is a reason to. It returns when it is next due.
 func (e *Endpoint) serveDown(now clock.Instant, l *link) clock.Instant {
-	wanted := now < l.dialUntil || len(l.datagrams) > 0 || l.senders[Locks].queue.size+l.senders[Bulk].queue.size > 0
-	if !wanted {
+	needed := len(l.datagrams) > 0 || l.senders[Locks].queue.size+l.senders[Bulk].queue.size > 0
+	if !needed && now >= l.dialUntil {
 		return clock.Never
 	}
 	if now >= l.dialAt {
+		if !needed && !e.hurries() && l.session != e.crowd.lowest {
+			e.awaitTurn(l)
+			return clock.Never
+		}
 		e.dial(now, l, firstDialRetry, l.retryLimit())
 	}
 	if l.datagramWait.past(now, datagramLife) {
@@ -74,8 +79,9 @@ func (e *Endpoint) serveDown(now clock.Instant, l *link) clock.Instant {
 
 // serveUp sends what the windows allow. It returns when it is next due.
 func (e *Endpoint) serveUp(now clock.Instant, l *link) clock.Instant {
+	timeout := e.stretch(l.rtt.timeout())
 	for lane := range lanes {
-		if s := &l.senders[lane]; now >= s.deadline(&l.rtt, l.retryLimit()) {
+		if s := &l.senders[lane]; now >= s.deadline(timeout, l.retryLimit()) {
 			s.timeOut()
 		}
 	}
@@ -91,7 +97,7 @@ func (e *Endpoint) serveUp(now clock.Instant, l *link) clock.Instant {
 	l.datagrams, l.datagramWait = emptied(l.datagrams), 0
 	due := l.replyAt
 	for lane := range lanes {
-		due = min(due, l.senders[lane].deadline(&l.rtt, l.retryLimit()))
+		due = min(due, l.senders[lane].deadline(timeout, l.retryLimit()))
 	}
 	return due
 }
@@ -137,7 +143,7 @@ func (e *Endpoint) sendBody(now clock.Instant, l *link, b *body) {
 	e.transmit(now, l, l.cipher.seal(e.scratch.sealed[:], kindData, b.append(e.scratch.body[:0])), demands)
 	// A peer that has forgotten the link drops our packets in silence. If it has
 	// not, the handshake changes nothing.
-	if demands && l.path.ignored.past(now, redialAfter) && now >= l.dialAt && l.path.searchDue(now) {
+	if demands && l.path.ignored.past(now, e.detourAfter(l, redialAfter)) && now >= l.dialAt && l.path.searchDue(now) {
 		e.dial(now, l, redialAfter, otherRetryLimit)
 	}
 }

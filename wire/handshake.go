@@ -77,7 +77,7 @@ func (e *Endpoint) sealHandshake(now clock.Instant, h handshake) []byte {
 
 // dial starts a handshake, and sets when to start the next.
 func (e *Endpoint) dial(now clock.Instant, l *link, first, limit time.Duration) {
-	l.dialAt = now.Add(backOff(first, l.dials, limit))
+	l.dialAt = now.Add(backOff(e.stretch(first), l.dials, limit))
 	l.dials++
 	e.transmit(now, l, e.sealHandshake(now, handshake{step: stepHello, to: l.session}), true)
 }
@@ -108,6 +108,7 @@ func (e *Endpoint) receiveHandshake(now clock.Instant, from route, packet []byte
 		return false
 	}
 	l.heard = now
+	e.crowd.sample(now, now.Sub(h.echo.issued))
 	if h.step != stepAccept {
 		reply.from, reply.age = l.local, now.Sub(l.since)
 		e.sendBy(from, reply.to, e.sealHandshake(now, reply))
@@ -116,7 +117,7 @@ func (e *Endpoint) receiveHandshake(now clock.Instant, from route, packet []byte
 	case h.step >= stepOffer && (!l.up() || h.from != l.cipher.remote):
 		e.pair(now, l, &h, from)
 	case !l.up(): // the peer is live, so a failure now is only loss: retry soon
-		l.dials, l.dialAt, l.dialUntil = 0, now.Add(2*firstDialRetry), now.Add(hintLife)
+		l.dials, l.dialAt, l.dialUntil = 0, now.Add(e.stretch(2*firstDialRetry)), now.Add(hintLife)
 		l.path.viaAsked = 0
 	}
 	return true

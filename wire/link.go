@@ -32,9 +32,10 @@ type link struct {
 	datagrams    []byte // each with its length
 	datagramWait stopwatch
 
-	dials     int
-	dialAt    clock.Instant
-	dialUntil clock.Instant
+	dials      int
+	dialAt     clock.Instant
+	dialUntil  clock.Instant
+	awaitsTurn bool // it is in crowd.waiting
 
 	kept     bool
 	hintOnly bool          // nothing but a sighting, which may be a replay, speaks for it
@@ -74,6 +75,8 @@ func (l *link) forgetAt() clock.Instant {
 	switch {
 	case l.kept:
 		return clock.Never
+	case l.hintOnly && l.awaitsTurn:
+		return l.dialUntil.Add(addressLife - hintLife)
 	case l.hintOnly:
 		return l.dialUntil
 	}
@@ -105,6 +108,7 @@ func (e *Endpoint) newLink(s ids.Session) *link {
 	}
 	e.links[s], e.numbered[l.local.number] = l, l
 	heap.Push(&e.timers, l)
+	e.crowd.lowest = min(e.crowd.lowest, s)
 	return l
 }
 
@@ -130,6 +134,9 @@ func (e *Endpoint) forget(l *link) {
 		e.live = slices.DeleteFunc(e.live, func(other *link) bool { return other == l })
 	}
 	heap.Remove(&e.timers, l.heapIndex)
+	if l.session == e.crowd.lowest {
+		e.findLowest()
+	}
 	*l = link{} // other links may still point to it as their relay
 }
 

@@ -20,7 +20,7 @@ func (e *Endpoint) transmit(now clock.Instant, l *link, packet []byte, demands b
 	if p.addr.IsValid() {
 		e.outbox.add(p.addr, packet)
 	}
-	search := !l.up() || p.searchDue(now) && (!p.addr.IsValid() || l.overdue(now, routePatience))
+	search := !l.up() || p.searchDue(now) && (!p.addr.IsValid() || l.overdue(now, e.stretch(routePatience)))
 	if search {
 		p.searched = stopwatch(now)
 		for _, s := range p.sighted {
@@ -29,13 +29,13 @@ func (e *Endpoint) transmit(now clock.Instant, l *link, packet []byte, demands b
 			}
 		}
 	}
-	if l.overdue(now, relayAfter) || !p.addr.IsValid() && len(p.sighted) == 0 {
+	if l.overdue(now, e.detourAfter(l, relayAfter)) || !p.addr.IsValid() && len(p.sighted) == 0 {
 		p.relayed = true
 	}
 	if !p.relayed || !search && p.ignored.past(now, deadAfter) {
 		return
 	}
-	if p.via == nil || !p.via.addressed() || p.viaAsked.past(now, l.patience(routePatience)) {
+	if p.via == nil || !p.via.addressed() || p.viaAsked.past(now, l.patience(e.stretch(routePatience))) {
 		p.via, p.viaWorks, p.viaAsked = e.nextRelay(now, l), false, 0
 	}
 	if p.via != nil {

@@ -152,11 +152,11 @@ func (s *sender) acknowledge(now clock.Instant, a ack, pool *chunkPool, rtt *rou
 }
 
 // deadline is when the wait for an ack ends.
-func (s *sender) deadline(rtt *roundTrip, limit time.Duration) clock.Instant {
+func (s *sender) deadline(timeout, limit time.Duration) clock.Instant {
 	if s.inFlight == 0 {
 		return clock.Never
 	}
-	return s.waitFrom.Add(backOff(rtt.timeout(), s.timeouts, limit))
+	return s.waitFrom.Add(backOff(timeout, s.timeouts, limit))
 }
 
 // timeOut resends one chunk only, since the receiver may just be late. Its ack

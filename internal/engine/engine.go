@@ -132,6 +132,7 @@ func (e *Engine) Saved(now clock.Instant) {
 // Call it after any batch of other calls, and at Next.
 func (e *Engine) Flush(now clock.Instant, emit func(to netip.AddrPort, packet []byte)) {
 	e.now = now
+	e.roster.SetThronged(e.wire.Thronged())
 	if now >= e.roster.Next() {
 		e.roster.Tick(now)
 		e.settle()
@@ -149,6 +150,7 @@ func (e *Engine) Flush(now clock.Instant, emit func(to netip.AddrPort, packet []
 		e.roster.Leave(now)
 		e.settle()
 	}
+	e.wire.Hurry(e.roster.Pivotal())
 	e.wire.Flush(now, emit)
 }
 
