@@ -15,7 +15,9 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/peer/peer/internal/busy"
 	"github.com/peer/peer/internal/ids"
+	"github.com/peer/peer/internal/udp"
 	"github.com/peer/peer/wire"
 )
 
@@ -24,6 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // testPeer is a service on loopback, with the read loop that the daemon supplies.
 type testPeer struct {
 	*Service
+	loop *busy.Loop
 	addr netip.AddrPort
 
 	guard sync.Mutex
@@ -70,18 +73,23 @@ func start(t *testing.T, config Config) *testPeer {
 	}
 	p.addr = netip.AddrPortFrom(p.selector.loopback, p.Socket().Port())
 	t.Cleanup(func() { p.Close() })
+	if p.loop, err = busy.NewLoop(false); err != nil {
+		t.Fatal(err)
+	}
 	go func() {
-		for {
-			packets, err := p.Socket().Read()
-			if err != nil {
-				return
-			}
+		_ = p.Socket().Serve(p.loop, func(packets []udp.Packet) busy.Outcome {
 			for _, packet := range packets {
 				p.Receive(packet.Addr, packet.Data)
 			}
-		}
+			return busy.Served
+		})
 	}()
 	return p
+}
+
+func (p *testPeer) Close() error {
+	p.loop.Close()
+	return p.Service.Close()
 }
 
 // freeAddress picks a port below the range that the kernel hands to other tests.

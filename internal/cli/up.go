@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -91,6 +92,10 @@ func runUp(c *cli.Context) error {
 	server, err := listenHTTP(c, &config)
 	if err != nil {
 		return err
+	}
+	// One mutex guards the engine, so further threads would only be woken for nothing.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
 	}
 	// A log reader that goes away must not take the peer with it.
 	signal.Ignore(syscall.SIGPIPE)

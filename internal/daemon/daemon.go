@@ -18,6 +18,7 @@ import (
 
 	"github.com/peer/peer/discovery"
 	"github.com/peer/peer/internal/api"
+	"github.com/peer/peer/internal/busy"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/engine"
 	"github.com/peer/peer/internal/freelist"
@@ -49,6 +50,7 @@ type Daemon struct {
 	store     *store.Store
 	discovery *discovery.Service
 	socket    *udp.Socket
+	loop      *busy.Loop    // reads the socket, and the clients' claims
 	server    *local.Server // nil if there is no socket
 	watches   local.Quota
 	until     atomic.Int64 // clock.Instant: the end of the lease
@@ -81,8 +83,7 @@ type Daemon struct {
 	again    bool // there was a step since the sender last flushed the engine
 	yielding bool
 	asking   *hold // the one whose caller is inside the engine
-	woken    int   // callers in this process that were given a grant since the last flush
-	crowded  bool  // the last flush that woke any woke several
+	woken    int   // callers in this process that were given a grant, and have not claimed since
 }
 
 // Start returns once the peer is listening. It does not wait for a quorum.
@@ -107,7 +108,7 @@ func Start(cfg Config) (*Daemon, error) {
 	d.workers.Go(d.keepTime)
 	d.workers.Go(d.save)
 	if d.server != nil {
-		d.server.Serve(d)
+		d.server.Serve(d, d.loop)
 	}
 	go func() {
 		<-d.halted
@@ -123,6 +124,9 @@ func (d *Daemon) acquire(cfg Config) (err error) {
 	}
 	if d.store.Copied() {
 		d.log.Warn("the data directory is a copy: joining as a new node", "dir", cfg.DataDir)
+	}
+	if d.loop, err = busy.NewLoop(true); err != nil {
+		return err
 	}
 	if cfg.Socket != "" {
 		if d.server, err = local.Listen(cfg.Socket, cfg.SocketGroup); err != nil {
@@ -155,6 +159,9 @@ func (d *Daemon) acquire(cfg Config) (err error) {
 // next peer to get it finds the socket and the port free too.
 func (d *Daemon) letGo() error {
 	var errs []error
+	if d.loop != nil {
+		d.loop.Close()
+	}
 	if d.server != nil {
 		errs = append(errs, d.server.Close())
 	}

@@ -75,6 +75,9 @@ func (o *owner) unlink() {
 	o.listener, o.prev, o.next, o.sibling = nil, nil, nil, nil
 }
 
+// answered reports whether its first owner has been given a grant or a refusal.
+func (h *hold) answered() bool { return h.fence != 0 || h.first.listener == nil }
+
 func (h *hold) countOwners() (n int) {
 	for o := h.owners; o != nil; o = o.sibling {
 		n++

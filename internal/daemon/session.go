@@ -55,7 +55,7 @@ func (s *session) enter(now clock.Instant) error {
 
 func (s *session) leave() {
 	if s.outlet == nil {
-		s.daemon.leaveTogether()
+		s.daemon.leaveTogether(0)
 	} else {
 		s.daemon.mu.Unlock()
 	}
@@ -70,7 +70,7 @@ func (s *session) leaveAfterRelease() {
 		s.streak.Released(d.now)
 		d.wakeBy(d.now.Add(local.LongestHoldBack))
 	default:
-		d.leaveTogether()
+		d.leaveTogether(1) // it is one of them itself
 		d.mu.Lock()
 		s.streak.Released(clock.Now())
 	}
@@ -97,9 +97,11 @@ func (s *session) Claim(now clock.Instant, r *local.Request, l local.Listener) (
 	if err := s.enter(now); err != nil {
 		return nil, err
 	}
-	defer s.leave()
 	d := s.daemon
 	s.streak.Claimed(d.now)
+	if s.outlet == nil && d.woken > 0 {
+		d.woken--
+	}
 	h := d.spare.Get()
 	// Another process may pass on a ticket without telling us.
 	h.booking, h.joinable = r.Book, s.outlet != nil && !r.Book
@@ -109,9 +111,19 @@ func (s *session) Claim(now clock.Instant, r *local.Request, l local.Listener) (
 	d.asking = nil
 	if err != nil {
 		h.first.unlink()
+		s.leave()
 		return nil, err
 	}
 	h.claim = claim
+	if s.outlet != nil || d.woken > 0 || d.yielding || h.answered() {
+		s.leave()
+		return &h.first, nil
+	}
+	d.loop.Ask(d.leave, func() bool {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return h.answered()
+	})
 	return &h.first, nil
 }
 

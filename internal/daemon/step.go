@@ -8,9 +8,11 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/peer/peer/internal/busy"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/ids"
 	"github.com/peer/peer/internal/local"
+	"github.com/peer/peer/internal/udp"
 	"github.com/peer/peer/roster"
 	"github.com/peer/peer/wire"
 )
@@ -18,6 +20,8 @@ import (
 const (
 	// senderRounds is how often one goroutine sends for others before it hands over.
 	senderRounds = 4
+	// crowdGap is how long a claim waits for that of another caller who was just woken.
+	crowdGap = 30 * time.Microsecond
 	// longestSleep bounds how late the peer notices that the machine was suspended.
 	longestSleep = time.Second
 )
@@ -64,9 +68,6 @@ func (d *Daemon) leave() {
 			break
 		}
 		d.engine.Flush(d.now, d.emit)
-		if d.woken > 0 {
-			d.crowded, d.woken = d.woken > 1, 0
-		}
 		next := d.engine.Next()
 		if d.again = next <= d.now; !d.again {
 			d.wakeBy(next)
@@ -92,22 +93,32 @@ func (d *Daemon) wakeBy(at clock.Instant) {
 	}
 }
 
-// leaveTogether is leave for a caller in this process. When many were woken at
-// once, it lets the rest take their steps first, so that they share packets.
-func (d *Daemon) leaveTogether() {
+// leaveTogether is leave for a caller in this process. While more than `until`
+// of the callers that were woken have yet to claim again, and keep coming, it
+// waits for them, so that all share packets.
+func (d *Daemon) leaveTogether(until int) {
 	switch {
-	case !d.crowded || d.sending || d.engine.Next() > d.now:
-		d.leave()
 	case d.yielding:
 		d.mu.Unlock()
+	case d.woken <= until:
+		d.leave()
 	default:
 		d.yielding = true
-		d.mu.Unlock()
-		runtime.Gosched()
-		if d.enter() {
-			d.yielding = false
-			d.leave()
+		for began, since := d.now, d.now; d.woken > until && d.now.Sub(began) < local.LongestHoldBack; {
+			woken := d.woken
+			d.mu.Unlock()
+			runtime.Gosched()
+			if !d.enter() {
+				return
+			}
+			if d.woken != woken {
+				since = d.now
+			} else if d.now.Sub(since) > crowdGap {
+				d.woken = 0
+			}
 		}
+		d.yielding = false
+		d.leave()
 	}
 }
 
@@ -161,26 +172,31 @@ func (d *Daemon) keepTime() {
 }
 
 func (d *Daemon) receive() {
-	for {
-		packets, err := d.socket.Read()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			d.fail(fmt.Errorf("cannot read from the network: %w: start the peer again", err))
-			return
-		}
-		entered := false
-		for _, p := range packets {
-			if wire.ForDiscovery(p.Data) {
-				d.discovery.Receive(p.Addr, p.Data)
-			} else if entered = entered || d.enter(); entered {
-				d.engine.Packet(d.now, p.Addr, p.Data)
+	if err := d.socket.Serve(d.loop, d.take); !errors.Is(err, net.ErrClosed) {
+		d.fail(fmt.Errorf("cannot read from the network: %w: start the peer again", err))
+	}
+}
+
+func (d *Daemon) take(packets []udp.Packet) busy.Outcome {
+	outcome, entered := busy.Served, false
+	for _, p := range packets {
+		if wire.ForDiscovery(p.Data) {
+			outcome = busy.Woke
+			d.discovery.Receive(p.Addr, p.Data)
+		} else if entered = entered || d.enter(); entered {
+			woken := d.woken
+			if d.engine.Packet(d.now, p.Addr, p.Data); d.woken != woken || d.saves > 0 {
+				outcome = busy.Woke
 			}
 		}
-		if entered {
-			d.leave()
-		}
 	}
+	switch {
+	case entered && (d.woken > 1 || d.yielding):
+		d.leaveTogether(0)
+	case entered:
+		d.leave()
+	}
+	return outcome
 }
 
 func (d *Daemon) sighted(s ids.Session, addr netip.AddrPort) {

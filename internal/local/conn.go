@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/peer/peer/internal/busy"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/ids"
 )
@@ -31,7 +32,8 @@ const (
 // conn is the client's end of a claims connection: a Session.
 type conn struct {
 	path string
-	sock *net.UnixConn
+	sock busy.Socket
+	loop *busy.Loop
 	out  *outbox
 	done chan struct{} // closed when the reader has returned
 
@@ -80,14 +82,20 @@ type remoteClaim struct {
 	shared    bool
 }
 
-func newConn(path string, sock *net.UnixConn) (*conn, error) {
-	out, err := newOutbox(sock)
+func newConn(path string, dialled *net.UnixConn) (*conn, error) {
+	sock, err := busy.Detach(dialled)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{path: path, sock: sock, done: make(chan struct{}), claims: map[claimID]*remoteClaim{}}
+	if c.out, err = newOutbox(sock); err == nil {
+		c.loop, err = busy.NewLoop(false)
+	}
 	if err != nil {
 		return nil, errors.Join(err, sock.Close())
 	}
-	c := &conn{path: path, sock: sock, out: out, done: make(chan struct{}), claims: map[claimID]*remoteClaim{}}
-	out.add(&frame{kind: kindHello, version: version, sent: clock.Now()})
-	out.flush()
+	c.out.add(&frame{kind: kindHello, version: version, sent: clock.Now()})
+	c.out.flush()
 	go c.read()
 	return c, nil
 }
@@ -140,7 +148,15 @@ func (c *conn) start(now clock.Instant, f *frame, claim *remoteClaim) (Claim, er
 	}
 	c.out.add(f)
 	c.mu.Unlock()
-	c.send()
+	if c.crowded.Load() {
+		c.send()
+		return claim, nil
+	}
+	c.loop.Ask(c.out.flush, func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return !claim.waiting || c.claims[claim.id] == nil
+	})
 	return claim, nil
 }
 
@@ -323,5 +339,6 @@ func (c *conn) close(cause error) {
 	}
 	c.mu.Unlock()
 	c.out.drain(briefly)
+	c.loop.Close()
 	_ = c.sock.Close() // nothing is left to lose
 }

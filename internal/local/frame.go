@@ -3,7 +3,6 @@ package local
 import (
 	"encoding/binary"
 	"errors"
-	"io"
 	"time"
 
 	"github.com/peer/peer/internal/api"
@@ -199,60 +198,4 @@ func readRequest(in *codec.Reader, r *Request) {
 	r.Slots, r.Period, r.Rank = codec.Int[int](in), codec.Int[api.Period](in), codec.Int[ids.Rank](in)
 	r.TTL, r.Grace, r.For = codec.Int[time.Duration](in), codec.Int[time.Duration](in), codec.Int[time.Duration](in)
 	r.Note, r.Value, r.Program = in.Text(), in.Text(), in.Text()
-}
-
-// frameReader splits a stream into frames. A failed read loses nothing, so it
-// can be tried again after a timeout.
-type frameReader struct {
-	from       io.Reader
-	limit      int
-	buf        []byte
-	start, end int
-}
-
-const (
-	smallBuffer = 1 << 10
-	// busyBuffer is as far as a buffer grows merely because reads keep filling it.
-	busyBuffer = 64 << 10
-)
-
-// buffered reports whether next would return without reading.
-func (r *frameReader) buffered() bool {
-	have := r.end - r.start
-	return have >= lengthSize && uint64(have-lengthSize) >= r.announced()
-}
-
-func (r *frameReader) announced() uint64 { return uint64(binary.BigEndian.Uint32(r.buf[r.start:])) }
-
-// next decodes the next frame into f, whose body is valid until the next call.
-func (r *frameReader) next(f *frame) error {
-	for r.end-r.start < lengthSize || (r.announced() <= uint64(r.limit) && !r.buffered()) {
-		if err := r.fill(); err != nil {
-			return err
-		}
-	}
-	if r.announced() > uint64(r.limit) {
-		return codec.ErrMalformed
-	}
-	body := r.buf[r.start+lengthSize:][:r.announced()]
-	r.start += lengthSize + len(body)
-	return f.decode(body)
-}
-
-// fill grows the buffer only as bytes arrive, so a false length costs nothing.
-func (r *frameReader) fill() error {
-	unread := r.buf[r.start:r.end]
-	if r.end == len(r.buf) && (r.start == 0 || len(r.buf) < busyBuffer) {
-		r.buf = make([]byte, max(2*len(r.buf), smallBuffer))
-		copy(r.buf, unread)
-	} else if r.start > 0 {
-		copy(r.buf, unread)
-	}
-	r.start, r.end = 0, len(unread)
-	n, err := r.from.Read(r.buf[r.end:])
-	if n > 0 {
-		r.end += n
-		return nil
-	}
-	return err
 }

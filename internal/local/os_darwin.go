@@ -11,6 +11,9 @@ const systemDir = "/var/run/peer"
 // writeNow writes to a socket that does not block.
 func writeNow(fd int, b []byte) (int, error) { return unix.Write(fd, b) }
 
+// readNow reads from a socket that does not block.
+func readNow(fd int, b []byte) (int, error) { return unix.Read(fd, b) }
+
 func peerCredentials(fd int) (credentials, error) {
 	cred, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
 	if err != nil {

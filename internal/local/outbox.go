@@ -2,10 +2,11 @@ package local
 
 import (
 	"errors"
-	"net"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/peer/peer/internal/busy"
 )
 
 // outbox writes frames to a socket without ever blocking its caller. The
@@ -15,9 +16,9 @@ import (
 // A failed write discards everything. It does not end the connection: only the
 // reader knows that it has seen all that the other side sent.
 type outbox struct {
-	conn     *net.UnixConn
+	conn     busy.Socket
 	raw      syscall.RawConn
-	tryWrite func(fd uintptr) bool
+	tryWrite func(fd uintptr)
 
 	mu      sync.Mutex
 	queued  []byte
@@ -34,16 +35,13 @@ type outbox struct {
 // callerRounds is how many writes one caller does for others before it hands over.
 const callerRounds = 4
 
-func newOutbox(conn *net.UnixConn) (*outbox, error) {
+func newOutbox(conn busy.Socket) (*outbox, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
 	o := &outbox{conn: conn, raw: raw}
-	o.tryWrite = func(fd uintptr) bool {
-		o.written, o.failure = writeNow(int(fd), o.batch)
-		return true
-	}
+	o.tryWrite = func(fd uintptr) { o.written, o.failure = writeNow(int(fd), o.batch) }
 	return o, nil
 }
 
@@ -73,7 +71,7 @@ func (o *outbox) flush() {
 	o.mu.Unlock()
 
 	for range callerRounds {
-		err := o.raw.Write(o.tryWrite)
+		err := o.raw.Control(o.tryWrite)
 		if err == nil && !errors.Is(o.failure, syscall.EAGAIN) && !errors.Is(o.failure, syscall.EINTR) {
 			err = o.failure
 		}

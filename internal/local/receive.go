@@ -1,6 +1,7 @@
 package local
 
 import (
+	"github.com/peer/peer/internal/busy"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/codec"
 )
@@ -8,47 +9,54 @@ import (
 // read hands what the peer says to the listeners, until the connection ends.
 func (c *conn) read() {
 	defer close(c.done)
-	in := frameReader{from: c.sock, limit: maxRequest}
+	in := frameReader{limit: maxRequest}
 	var f frame
-	for {
-		if err := in.next(&f); err != nil {
-			c.close(errHungUp(c.path, err))
-			return
+	var failure error
+	err := c.loop.Serve(c.out.raw, func(fd uintptr) busy.Outcome {
+		some, err := in.fillNow(fd)
+		if err != nil {
+			failure = errHungUp(c.path, err)
+			return busy.Stop
+		} else if !some {
+			return busy.Empty
 		}
-		if err := c.receiveAll(&in, &f); err != nil {
-			c.close(err)
-			return
+		var outcome busy.Outcome
+		if outcome, failure = c.receiveAll(&in, &f); failure != nil {
+			return busy.Stop
 		}
+		return outcome
+	})
+	if err != nil {
+		failure = errHungUp(c.path, err)
 	}
+	c.close(failure)
 }
 
-// receiveAll handles f and the frames that came with it.
-func (c *conn) receiveAll(in *frameReader, f *frame) error {
+// receiveAll handles the frames that have come whole.
+func (c *conn) receiveAll(in *frameReader, f *frame) (outcome busy.Outcome, err error) {
 	now := clock.Now()
 	c.heard.Store(int64(now))
 	c.mu.Lock()
 	var grants int
 	var pong bool
-	var err error
-	for {
-		if f.kind == kindGranted {
-			grants++
-			c.crowded.Store(grants > 1)
-		}
-		pong = pong || f.kind == kindPong
-		if err = c.receive(now, f); err != nil || !in.buffered() {
-			break
-		}
+	for outcome = busy.Served; err == nil && in.buffered(); {
 		if err = in.next(f); err != nil {
 			err = errHungUp(c.path, err)
 			break
 		}
+		if f.kind == kindGranted {
+			grants++
+			c.crowded.Store(grants > 1)
+			outcome = busy.Woke
+		}
+		pong = pong || f.kind == kindPong
+		err = c.receive(now, f)
 	}
 	c.mu.Unlock()
 	if pong { // which may have called for another ping
 		c.out.flush()
 	}
-	return err
+	return outcome, err
 }
 
 func (c *conn) receive(now clock.Instant, f *frame) error {

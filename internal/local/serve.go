@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/peer/peer/internal/api"
+	"github.com/peer/peer/internal/busy"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/codec"
 )
@@ -35,7 +36,7 @@ type visit struct {
 	claims map[claimID]*servedClaim
 }
 
-func (s *Server) serve(peer Peer, sock *net.UnixConn) {
+func (s *Server) serve(peer Peer, loop *busy.Loop, sock *net.UnixConn) {
 	defer func() { _ = sock.Close() }()
 	out, err := newOutbox(sock)
 	if err != nil {
@@ -51,7 +52,7 @@ func (s *Server) serve(peer Peer, sock *net.UnixConn) {
 	}
 	if err == nil {
 		defer s.clients.Return(v.caller)
-		err = v.run()
+		err = v.run(loop)
 	}
 	v.fail(err)
 	if v.batch != nil {
@@ -72,7 +73,7 @@ func (v *visit) fail(err error) {
 	v.out.drain(briefly)
 }
 
-func (v *visit) run() error {
+func (v *visit) run(loop *busy.Loop) error {
 	var f frame
 	if err := v.in.next(&f); err != nil {
 		return err
@@ -84,46 +85,83 @@ func (v *visit) run() error {
 		return api.Errorf(api.ErrRefused, "this client speaks version %d of the socket protocol and the running peer version %d: upgrade the older, and restart the peer", f.version, version)
 	}
 	v.pong(&f)
-	for v.now = clock.Now(); ; {
-		buffered := v.in.buffered()
-		if !buffered {
+	for v.batch == nil {
+		if !v.in.buffered() {
 			v.flush()
 		}
 		if err := v.in.next(&f); err != nil {
 			return err
 		}
-		if !buffered {
-			v.now = clock.Now()
-		}
-		var err error
-		switch {
-		case f.kind == kindPing:
-			v.pong(&f)
-		case f.kind == kindQuery && v.batch == nil:
+		switch v.now = clock.Now(); f.kind {
+		case kindQuery:
 			return v.query(f.body)
-		case f.kind == kindWatch && v.batch == nil:
+		case kindWatch:
 			return v.watch(f.body)
-		case f.kind == kindClaim || f.kind == kindJoin:
-			err = v.claim(&f)
-		case f.kind == kindRelease || f.kind == kindDrop:
-			v.finish(&f)
-		default:
-			err = codec.ErrMalformed
 		}
-		if err != nil {
+		if err := v.handle(&f); err != nil {
 			return err
 		}
 	}
+	return v.serveClaims(loop, &f)
+}
+
+// serveClaims leaves the reading to loop, except while the client is behind.
+func (v *visit) serveClaims(loop *busy.Loop, f *frame) error {
+	failure := v.handleBuffered(f)
+	read := func(fd uintptr) busy.Outcome {
+		var some bool
+		if some, failure = v.in.fillNow(fd); some {
+			v.now = clock.Now()
+			failure = v.handleBuffered(f)
+		}
+		switch {
+		case failure != nil || v.behind():
+			return busy.Stop
+		case some:
+			return busy.Served
+		}
+		return busy.Empty
+	}
+	for failure == nil {
+		v.flush()
+		if err := loop.Serve(v.out.raw, read); err != nil {
+			return err
+		}
+	}
+	return failure
+}
+
+func (v *visit) handleBuffered(f *frame) (err error) {
+	for err == nil && v.in.buffered() {
+		if err = v.in.next(f); err == nil {
+			err = v.handle(f)
+		}
+	}
+	v.batch.Flush()
+	v.out.flush()
+	return err
+}
+
+func (v *visit) handle(f *frame) error {
+	switch f.kind {
+	case kindPing:
+		v.pong(f)
+	case kindClaim, kindJoin:
+		return v.claim(f)
+	case kindRelease, kindDrop:
+		v.finish(f)
+	default:
+		return codec.ErrMalformed
+	}
+	return nil
 }
 
 func (v *visit) pong(ping *frame) {
 	v.out.add(&frame{kind: kindPong, sent: ping.sent, at: clock.Now(), terms: v.peer.Terms()})
 }
 
+// flush waits if the client is behind.
 func (v *visit) flush() {
-	if v.batch != nil {
-		v.batch.Flush()
-	}
 	v.out.flush()
 	if v.behind() {
 		v.out.drain(nil)

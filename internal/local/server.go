@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/peer/peer/internal/api"
+	"github.com/peer/peer/internal/busy"
 )
 
 // Limits on connections. One user cannot take them all.
@@ -133,8 +134,9 @@ func explainListen(path string, err error) error {
 	return api.Errorf(code, "cannot listen on the socket %q: %v: choose a path in a directory that this user can write to", path, errno)
 }
 
-// Serve starts answering for peer, and returns at once.
-func (s *Server) Serve(peer Peer) {
+// Serve starts answering for peer, and returns at once. Claims are read by loop,
+// which must be closed before the server.
+func (s *Server) Serve(peer Peer, loop *busy.Loop) {
 	s.running.Go(func() {
 		for {
 			sock, err := s.listener.AcceptUnix()
@@ -144,7 +146,7 @@ func (s *Server) Serve(peer Peer) {
 				time.Sleep(50 * time.Millisecond) // out of descriptors, until some client leaves
 				continue
 			}
-			s.running.Go(func() { s.serve(peer, sock) })
+			s.running.Go(func() { s.serve(peer, loop, sock) })
 		}
 	})
 }

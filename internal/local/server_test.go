@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/peer/peer/internal/api"
+	"github.com/peer/peer/internal/busy"
 	"github.com/peer/peer/internal/clock"
 )
 
@@ -67,9 +68,14 @@ func serveStub(t *testing.T, path string, maxClients int) *stubPeer {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.Close() })
+	loop, err := busy.NewLoop(true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(loop.Close)
 	s.clients.Total = maxClients
 	p := &stubPeer{listeners: make(chan Listener, 1), outlets: make(chan Outlet, 1), closed: make(chan struct{})}
-	s.Serve(p)
+	s.Serve(p, loop)
 	return p
 }
 

@@ -7,10 +7,12 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/peer/peer/internal/busy"
 )
 
 const (
-	// MaxPacket is the longest packet that Read returns whole. Longer ones are cut.
+	// MaxPacket is the longest packet that is read whole. Longer ones are cut.
 	MaxPacket = 1500
 
 	// socketBuffer absorbs a burst from a large cluster while the reader is busy.
@@ -24,9 +26,9 @@ type Packet struct {
 	Data []byte
 }
 
-// Socket is a bound UDP socket. One goroutine may Read while any number send.
+// Socket is a bound UDP socket. One loop may serve it while any number of goroutines send.
 type Socket struct {
-	conn *net.UDPConn
+	conn busy.Socket
 	raw  syscall.RawConn
 	port uint16
 	ipv6 bool
@@ -42,12 +44,14 @@ func Listen(bind netip.Addr, port uint16) (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
 	local := conn.LocalAddr().(*net.UDPAddr).AddrPort()
-	s := &Socket{conn: conn, raw: raw, port: local.Port(), ipv6: local.Addr().Is6()}
+	s := &Socket{port: local.Port(), ipv6: local.Addr().Is6()}
+	if s.conn, err = busy.Detach(conn); err != nil {
+		return nil, err
+	}
+	if s.raw, err = s.conn.SyscallConn(); err != nil {
+		return nil, errors.Join(err, s.conn.Close())
+	}
 	s.growBuffers()
 	return s, nil
 }
@@ -67,11 +71,26 @@ func listen(bind netip.Addr, port uint16) (*net.UDPConn, error) {
 // Port is the bound port.
 func (s *Socket) Port() uint16 { return s.port }
 
-// Close closes the socket. A waiting Read returns net.ErrClosed.
+// Close closes the socket. Close the loop that serves it first.
 func (s *Socket) Close() error { return s.conn.Close() }
 
-// Read waits for packets and returns at least one. They are valid until the next Read.
-func (s *Socket) Read() ([]Packet, error) { return s.read() }
+// Serve has loop give each batch of packets to take, which must not keep them.
+// It returns net.ErrClosed once the loop is closed.
+func (s *Socket) Serve(loop *busy.Loop, take func([]Packet) busy.Outcome) error {
+	var failure error
+	err := loop.Serve(s.raw, func(fd uintptr) busy.Outcome {
+		packets, err := s.read(fd)
+		switch {
+		case len(packets) > 0:
+			return take(packets)
+		case errors.Is(err, syscall.EAGAIN):
+			return busy.Empty
+		}
+		failure = err
+		return busy.Stop
+	})
+	return errors.Join(err, failure)
+}
 
 // SendTo sends one packet. It never waits: a full buffer is an error.
 func (s *Socket) SendTo(packet []byte, to netip.AddrPort) error {
@@ -120,4 +139,13 @@ func (b *Batch) packet(i int) Packet {
 // reaches reports whether the socket's family can express the address.
 func (s *Socket) reaches(to netip.AddrPort) bool {
 	return to.IsValid() && (s.ipv6 || to.Addr().Unmap().Is4())
+}
+
+// source is the address of an IPv6 socket's sender.
+func (s *Socket) source(ip [16]byte, zone uint32, port uint16) netip.AddrPort {
+	addr := netip.AddrFrom16(ip).Unmap()
+	if zone != 0 {
+		addr = addr.WithZone(s.zones.name(zone))
+	}
+	return netip.AddrPortFrom(addr, port)
 }

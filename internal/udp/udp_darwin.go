@@ -11,13 +11,19 @@ type reader struct {
 	packets [1]Packet
 }
 
-func (s *Socket) read() ([]Packet, error) {
+func (s *Socket) read(fd uintptr) ([]Packet, error) {
 	r := &s.reader
-	n, from, err := s.conn.ReadFromUDPAddrPort(r.buffer[:])
+	n, from, err := unix.Recvfrom(int(fd), r.buffer[:], 0)
 	if err != nil {
 		return nil, err
 	}
-	r.packets[0] = Packet{netip.AddrPortFrom(from.Addr().Unmap(), from.Port()), r.buffer[:n]}
+	r.packets[0] = Packet{Data: r.buffer[:n]}
+	switch from := from.(type) {
+	case *unix.SockaddrInet4:
+		r.packets[0].Addr = netip.AddrPortFrom(netip.AddrFrom4(from.Addr), uint16(from.Port))
+	case *unix.SockaddrInet6:
+		r.packets[0].Addr = s.source(from.Addr, from.ZoneId, uint16(from.Port))
+	}
 	return r.packets[:], nil
 }
 
@@ -54,9 +60,13 @@ func (s *Socket) sendto(fd int, p Packet) error {
 
 // growBuffers takes what it can get: macOS refuses a size above its limit.
 func (s *Socket) growBuffers() {
-	for size := socketBuffer; size >= 64<<10; size /= 2 {
-		if s.conn.SetReadBuffer(size) == nil && s.conn.SetWriteBuffer(size) == nil {
-			return
+	_ = s.raw.Control(func(fd uintptr) {
+		for _, option := range []int{unix.SO_RCVBUF, unix.SO_SNDBUF} {
+			for size := socketBuffer; size >= 64<<10; size /= 2 {
+				if unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, option, size) == nil {
+					break
+				}
+			}
 		}
-	}
+	})
 }

@@ -49,44 +49,31 @@ type reader struct {
 	vector
 	buffers [][MaxPacket]byte
 	packets [batchSize]Packet
-	count   int
-	errno   unix.Errno
-	receive func(fd uintptr) bool // made once, since a closure is an allocation
 }
 
-func (r *reader) prepare() {
-	r.buffers = make([][MaxPacket]byte, batchSize)
-	for i := range r.buffers {
-		r.set(i, r.buffers[i][:], unix.SizeofSockaddrInet6)
-	}
-	r.receive = func(fd uintptr) bool {
-		r.count, r.errno = r.call(unix.SYS_RECVMMSG, fd, 0, batchSize)
-		return r.errno != unix.EAGAIN
-	}
-}
-
-func (s *Socket) read() ([]Packet, error) {
+func (s *Socket) read(fd uintptr) ([]Packet, error) {
 	r := &s.reader
-	if r.receive == nil {
-		r.prepare()
+	if r.buffers == nil {
+		r.buffers = make([][MaxPacket]byte, batchSize)
+		for i := range r.buffers {
+			r.set(i, r.buffers[i][:], unix.SizeofSockaddrInet6)
+		}
 	}
-	if err := s.raw.Read(r.receive); err != nil {
-		return nil, err
+	count, errno := r.call(unix.SYS_RECVMMSG, fd, 0, batchSize)
+	if errno != 0 {
+		return nil, errno
 	}
-	if r.errno != 0 {
-		return nil, r.errno
-	}
-	for i := range r.count {
+	for i := range count {
 		r.packets[i] = Packet{s.decode(&r.names[i]), r.buffers[i][:r.headers[i].length]}
 	}
-	return r.packets[:r.count], nil
+	return r.packets[:count], nil
 }
 
 type writer struct {
 	vector
 	count int
 	err   error
-	send  func(fd uintptr) // made once, like reader.receive
+	send  func(fd uintptr) // made once, since a closure is an allocation
 }
 
 var writers sync.Pool
@@ -151,11 +138,7 @@ func (s *Socket) decode(name *unix.RawSockaddrInet6) netip.AddrPort {
 	if !s.ipv6 {
 		return netip.AddrPortFrom(netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(name)).Addr), port)
 	}
-	addr := netip.AddrFrom16(name.Addr).Unmap()
-	if name.Scope_id != 0 {
-		addr = addr.WithZone(s.zones.name(name.Scope_id))
-	}
-	return netip.AddrPortFrom(addr, port)
+	return s.source(name.Addr, name.Scope_id, port)
 }
 
 // growBuffers takes what it can get: without CAP_NET_ADMIN, the sysctl's limit.

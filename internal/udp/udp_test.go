@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/peer/peer/internal/busy"
 )
 
 func open(t testing.TB) (*Socket, netip.AddrPort) {
@@ -18,25 +20,38 @@ func open(t testing.TB) (*Socket, netip.AddrPort) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Close() })
-	if err := s.conn.SetReadDeadline(time.Now().Add(time.Minute)); err != nil {
+	return s, netip.AddrPortFrom(localhost, s.Port())
+}
+
+func newLoop(t *testing.T) *busy.Loop {
+	t.Helper()
+	loop, err := busy.NewLoop(false)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return s, netip.AddrPortFrom(localhost, s.Port())
+	t.Cleanup(loop.Close)
+	return loop
 }
 
 func expect(t *testing.T, s *Socket, from netip.AddrPort, want [][]byte) {
 	t.Helper()
-	for len(want) > 0 {
-		packets, err := s.Read()
-		if err != nil {
-			t.Fatal(err)
-		}
+	loop := newLoop(t)
+	defer time.AfterFunc(time.Minute, loop.Close).Stop()
+	err := s.Serve(loop, func(packets []Packet) busy.Outcome {
 		for _, p := range packets {
 			if len(want) == 0 || p.Addr != from || !bytes.Equal(p.Data, want[0]) {
-				t.Fatalf("unexpected packet from %v, with %d still due: %v", p.Addr, len(want), p.Data)
+				t.Errorf("unexpected packet from %v, with %d still due: %v", p.Addr, len(want), p.Data)
+				return busy.Stop
 			}
 			want = want[1:]
 		}
+		if len(want) == 0 {
+			return busy.Stop
+		}
+		return busy.Served
+	})
+	if err != nil {
+		t.Fatalf("%d packets are still due: %v", len(want), err)
 	}
 }
 
@@ -73,12 +88,24 @@ func TestBadDestinationsSpareTheRest(t *testing.T) {
 	expect(t, b, from, want)
 }
 
-func TestCloseEndsRead(t *testing.T) {
-	s, _ := open(t)
-	go s.Close()
-	if _, err := s.Read(); !errors.Is(err, net.ErrClosed) {
-		t.Fatalf("Read: %v", err)
+func TestCloseEndsServeAndFreesThePort(t *testing.T) {
+	s, addr := open(t)
+	loop, closed := newLoop(t), make(chan error)
+	go func() {
+		loop.Close()
+		closed <- s.Close()
+	}()
+	if err := s.Serve(loop, func([]Packet) busy.Outcome { return busy.Served }); !errors.Is(err, net.ErrClosed) {
+		t.Fatalf("Serve: %v", err)
 	}
+	if err := <-closed; err != nil {
+		t.Fatal(err)
+	}
+	again, err := Listen(addr.Addr(), addr.Port())
+	if err != nil {
+		t.Fatal(err)
+	}
+	again.Close()
 }
 
 func TestPortInUse(t *testing.T) {
@@ -94,10 +121,17 @@ func exchange(t testing.TB) func() {
 	b, to := open(t)
 	var batch Batch
 	packet := make([]byte, 64)
+	read := func(fd uintptr) {
+		for _, err := b.read(fd); err != nil; _, err = b.read(fd) {
+			if !errors.Is(err, syscall.EAGAIN) {
+				t.Fatal(err)
+			}
+		}
+	}
 	return func() {
 		batch.Add(to, packet)
 		a.Write(&batch)
-		if _, err := b.Read(); err != nil {
+		if err := b.raw.Control(read); err != nil {
 			t.Fatal(err)
 		}
 	}
