@@ -1,15 +1,21 @@
 package busy
 
-import "syscall"
+import (
+	"sync"
+	"syscall"
+)
 
 // Loop leaves all waiting to the runtime, and never polls.
-type Loop struct{}
+type Loop struct {
+	closed  chan struct{}
+	closing sync.Once
+}
 
 // NewLoop makes a loop.
-func NewLoop(bool) (*Loop, error) { return &Loop{}, nil }
+func NewLoop(bool) (*Loop, error) { return &Loop{closed: make(chan struct{})}, nil }
 
-// Close does nothing: each Serve returns when its socket is closed.
-func (*Loop) Close() {}
+// Close ends the timers. Each socket's Serve returns when that is closed.
+func (l *Loop) Close() { l.closing.Do(func() { close(l.closed) }) }
 
 // Serve has handle called whenever the socket can be read. It returns nil after a Stop.
 func (*Loop) Serve(socket syscall.RawConn, handle Handler) error {

@@ -73,22 +73,22 @@ func (l *Loop) Close() {
 // Serve has handle called whenever the socket can be read. It returns nil after
 // a Stop, and net.ErrClosed once the loop is closed.
 func (l *Loop) Serve(socket syscall.RawConn, handle Handler) error {
-	var err error
+	err := net.ErrClosed // the only reason why Control fails
+	_ = socket.Control(func(fd uintptr) { err = l.serve(int32(fd), handle) })
+	return err
+}
+
+func (l *Loop) serve(fd int32, handle Handler) error {
 	s := &source{handle, make(chan struct{})}
-	failure := socket.Control(func(fd uintptr) {
-		if err = l.add(int32(fd), s); err != nil {
-			return
-		}
-		select {
-		case <-s.stopped:
-		case <-l.closed:
-			err = net.ErrClosed
-		}
-	})
-	if failure != nil { // Control fails only on a closed socket
+	if err := l.add(fd, s); err != nil {
+		return err
+	}
+	select {
+	case <-s.stopped:
+		return nil
+	case <-l.closed:
 		return net.ErrClosed
 	}
-	return err
 }
 
 func (l *Loop) add(fd int32, s *source) error {
@@ -124,7 +124,13 @@ func (l *Loop) stint() {
 	}
 	for l.lingers && outcome == Served {
 		now := clock.Now()
-		if !l.own.worthwhile(now) || !l.own.poll(now, served) || now.Sub(began) > longestStint {
+		switch {
+		case !l.own.worthwhile(now):
+			return
+		case now.Sub(began) > longestStint: // end it at a message, so that the thread does not sleep
+			l.own.poll(now, func() bool { return len(l.set.ready(l.events[:])) > 0 })
+			return
+		case !l.own.poll(now, served):
 			return
 		}
 	}

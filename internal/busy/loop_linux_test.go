@@ -131,3 +131,26 @@ func TestCloseEndsABlockedWrite(t *testing.T) {
 		t.Error("the write succeeded")
 	}
 }
+
+func TestTimerRingsForItsLatestSetting(t *testing.T) {
+	l, timer := must(NewLoop(false)), must(NewTimer())
+	rings, ended := make(chan struct{}), make(chan error)
+	go func() {
+		ended <- timer.Serve(l, func() Outcome {
+			rings <- struct{}{}
+			return Woke
+		})
+	}()
+	for _, d := range []time.Duration{-1, 0, 5 * time.Millisecond} {
+		timer.Reset(time.Hour)
+		began := time.Now()
+		timer.Reset(d)
+		if await(t, rings); time.Since(began) < d {
+			t.Errorf("set to %v, it rang early", d)
+		}
+	}
+	l.Close()
+	if err := errors.Join(await(t, ended), timer.Close()); !errors.Is(err, net.ErrClosed) {
+		t.Errorf("after Close: %v", err)
+	}
+}

@@ -10,8 +10,8 @@ const (
 	// Polling starts after warmUp waits in a row, each begun within warmGap of the last.
 	warmUp  = 16
 	warmGap = 2 * time.Millisecond
-	// longestPoll covers a round trip on a LAN.
-	longestPoll = 500 * time.Microsecond
+	// longestPoll covers a few round trips on a LAN.
+	longestPoll = time.Millisecond
 	// maxPenalty is the most waits that are slept through after polls that found nothing.
 	maxPenalty = 255
 )
@@ -40,7 +40,7 @@ func (p *pace) worthwhile(now clock.Instant) bool {
 	return false
 }
 
-func (p *pace) hit() { p.penalty /= 2 }
+func (p *pace) hit() { p.penalty = 0 }
 
 func (p *pace) missed() {
 	p.skip, p.penalty = p.penalty, min(2*p.penalty+1, maxPenalty)

@@ -29,7 +29,7 @@ func TestAnIdlePeersBurstsAreNeverPolled(t *testing.T) {
 
 func TestPollingFollowsItsSuccess(t *testing.T) {
 	p := &pace{}
-	if n := polled(p, 10000, time.Millisecond, p.missed); n == 0 || n > 100 {
+	if n := polled(p, 10000, warmGap, p.missed); n == 0 || n > 100 {
 		t.Errorf("%d polls in 10,000 waits that are too long, want a few", n)
 	}
 	if n := polled(p, 10000, 100*time.Microsecond, p.hit); n < 10000-maxPenalty {

@@ -70,7 +70,7 @@ func calibrate(slept time.Duration) Instant {
 
 func systemNow() Instant {
 	var ts unix.Timespec
-	if err := unix.ClockGettime(systemClock, &ts); err != nil {
+	if err := readSystemClock(&ts); err != nil {
 		// No lease can be kept without it, and every supported kernel has it.
 		panic("clock: cannot read the clock that counts suspend: " + err.Error())
 	}

@@ -2,5 +2,5 @@ package clock
 
 import "golang.org/x/sys/unix"
 
-// On macOS this is mach_continuous_time.
-const systemClock = unix.CLOCK_MONOTONIC_RAW
+// readSystemClock reads what macOS calls mach_continuous_time.
+func readSystemClock(ts *unix.Timespec) error { return unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, ts) }

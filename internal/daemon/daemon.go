@@ -72,7 +72,7 @@ type Daemon struct {
 	unsaved  []roster.Record
 	saves    int // batches in unsaved
 
-	timer  *time.Timer
+	timer  *busy.Timer
 	wakeAt clock.Instant
 
 	emit     func(netip.AddrPort, []byte)
@@ -93,7 +93,7 @@ func Start(cfg Config) (*Daemon, error) {
 		watches: local.Quota{What: "watches", Total: maxWatches, PerUser: maxWatches / 2},
 		toSave:  make(chan struct{}, 1), halted: make(chan struct{}), done: make(chan struct{}),
 		sessions: map[*session]struct{}{}, shared: map[ids.Stamp]*hold{},
-		timer: time.NewTimer(0), wakeAt: clock.Never,
+		wakeAt:  clock.Never,
 		sending: true, // until there is a socket to send on
 	}
 	d.emit = d.packets.Add
@@ -103,6 +103,7 @@ func Start(cfg Config) (*Daemon, error) {
 	}
 	d.mu.Lock()
 	d.sending = false
+	d.timer.Reset(0)
 	d.mu.Unlock()
 	d.workers.Go(d.receive)
 	d.workers.Go(d.keepTime)
@@ -126,6 +127,9 @@ func (d *Daemon) acquire(cfg Config) (err error) {
 		d.log.Warn("the data directory is a copy: joining as a new node", "dir", cfg.DataDir)
 	}
 	if d.loop, err = busy.NewLoop(true); err != nil {
+		return err
+	}
+	if d.timer, err = busy.NewTimer(); err != nil {
 		return err
 	}
 	if cfg.Socket != "" {
@@ -169,7 +173,9 @@ func (d *Daemon) letGo() error {
 		errs = append(errs, d.discovery.Close())
 	}
 	d.workers.Wait()
-	d.timer.Stop()
+	if d.timer != nil {
+		errs = append(errs, d.timer.Close())
+	}
 	if d.store != nil {
 		errs = append(errs, d.store.Close())
 	}

@@ -24,6 +24,7 @@ const (
 	crowdGap = 30 * time.Microsecond
 	// longestSleep bounds how late the peer notices that the machine was suspended.
 	longestSleep = time.Second
+	farAway      = 10 * time.Millisecond
 )
 
 // outgoing is what steps leave for the sender, besides packets.
@@ -86,10 +87,12 @@ func (d *Daemon) leave() {
 	d.mu.Unlock()
 }
 
+// wakeBy sets the timer. An early ring is harmless, so it is put off only when it is far away.
 func (d *Daemon) wakeBy(at clock.Instant) {
-	if at < d.wakeAt {
-		d.wakeAt = min(at, d.now.Add(longestSleep))
-		d.timer.Reset(d.wakeAt.Sub(d.now))
+	at = min(at, d.now.Add(longestSleep))
+	if at < d.wakeAt || d.wakeAt.Sub(d.now) > farAway && at.Sub(d.wakeAt) > farAway {
+		d.wakeAt = at
+		d.timer.Reset(at.Sub(d.now))
 	}
 }
 
@@ -158,22 +161,20 @@ func (d *Daemon) haltIfStopped() {
 }
 
 func (d *Daemon) keepTime() {
-	for {
-		select {
-		case <-d.halted:
-			return
-		case <-d.timer.C:
-			if d.enter() {
-				d.wakeAt = clock.Never
-				d.leave()
-			}
+	d.served("keep time", d.timer.Serve(d.loop, func() busy.Outcome {
+		if d.enter() {
+			d.wakeAt = clock.Never
+			d.leave()
 		}
-	}
+		return busy.Served
+	}))
 }
 
-func (d *Daemon) receive() {
-	if err := d.socket.Serve(d.loop, d.take); !errors.Is(err, net.ErrClosed) {
-		d.fail(fmt.Errorf("cannot read from the network: %w: start the peer again", err))
+func (d *Daemon) receive() { d.served("read from the network", d.socket.Serve(d.loop, d.take)) }
+
+func (d *Daemon) served(job string, err error) {
+	if !errors.Is(err, net.ErrClosed) {
+		d.fail(fmt.Errorf("cannot %s: %w: start the peer again", job, err))
 	}
 }
 
