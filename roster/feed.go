@@ -115,7 +115,7 @@ func (r *Roster) push(f *feed) {
 		return
 	}
 	if f.retryAt <= r.now {
-		wait := min(r.pace.retry()*max(1<<min(f.tries/2, 8), crowding(len(l.feedList))), r.pace.beat())
+		wait := min(r.pace.retry()*time.Duration(max(1<<min(f.tries/2, 8), crowding(len(l.feedList)))), r.pace.beat())
 		if f.tries == 0 && f.known && r.hasSeat(f.session) {
 			f.sent = s.Version // Raft is bringing it
 		} else {

@@ -37,7 +37,7 @@ func (p pace) backoff(waited time.Duration) time.Duration {
 }
 
 // crowding is the factor by which repeats slow down where n nodes all talk to one.
-func crowding(n int) time.Duration { return time.Duration(1 + n/16) }
+func crowding(n int) int { return 1 + n/16 }
 
 const (
 	maxBackoff = 200 * time.Millisecond

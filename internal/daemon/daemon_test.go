@@ -115,7 +115,9 @@ func TestABrokenHoldWaitsForAnOwnerThatHasNotComeBack(t *testing.T) {
 	go func() {
 		_, _ = d.Ask(t.Context(), userOne, local.Query{Topic: local.TopicChange, Op: api.Op{Verb: api.Break, Name: "a"}})
 	}()
-	receive(t, holder.ended)
+	if receive(t, holder.ended) == nil {
+		t.Fatal("the hold was broken with no cause")
+	}
 	d.fail(local.ErrClosed)
 	receive(t, d.Done())
 
