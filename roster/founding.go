@@ -107,7 +107,11 @@ func (r *Roster) pursueFounding() {
 		}
 		r.abortFounding()
 	default:
-		for _, p := range f.awaited {
+		asked := f.awaited
+		if waited > r.foundingPace(foundingTurn) {
+			asked = r.cofounders() // a rival outside the plan may hold the pledges that are missing
+		}
+		for _, p := range asked {
 			r.sendDurably(p.session, &prepare{Plan: *f.pledge, Expect: r.cfg.Expect})
 		}
 	}

@@ -139,3 +139,24 @@ func TestManySlowFoundersAgreeWithLittleTraffic(t *testing.T) {
 		w.fatalf("%d packets", w.packets)
 	}
 }
+
+// Two proposers each hold a pledge that the other needs, and neither is in the other's plan.
+func TestARivalOutsideThePlanGivesWay(t *testing.T) {
+	w := newWorld(t, 1)
+	for n := range ids.Node(4) {
+		w.add(3, func(c *Config) { c.Node = n + 1 }).start()
+	}
+	w.run(listenTime / 2)
+	propose := func(proposer, pledged, missing *machine) {
+		plan := &founding{Cluster: proposer.newClusterID(), Proposer: proposer.cfg.Node}
+		plan.Seats = seating{{ID: 1, Role: voter, Voter: proposer.voter()}}
+		pledged.setPledge(plan)
+		proposer.setPledge(plan)
+		proposer.founder.attempts = 6 // so it would wait 16 s
+		proposer.founder.awaited = slices.DeleteFunc(proposer.cofounders(), func(p *peer) bool { return p.Node != missing.cfg.Node })
+	}
+	m := w.machines
+	propose(m[0], m[2], m[3])
+	propose(m[1], m[3], m[2])
+	w.await("founding", time.Second, func() bool { return w.founded != 0 })
+}

@@ -60,6 +60,10 @@ func (r *run) demandProgress() {
 	r.Run(r.leases(2))
 	r.Require(r.leases(15)+3*time.Second, "every machine is ready in one view", r.Settled)
 	r.drain(r.machines)
+	// The steps allow no time to find a relay, so discovery first makes up for the beacons that were lost.
+	for _, m := range r.machines {
+		r.beacon(m, false)
+	}
 	steps := []func(){r.checkOneTryWins, r.checkArrivalOrder, r.checkTopRankLeads, r.checkNobodyStarves, r.checkSurvivors}
 	for _, step := range steps {
 		if r.failure == nil && r.chance(0.5) {
