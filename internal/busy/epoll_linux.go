@@ -35,13 +35,13 @@ func (e epoll) ready(events []unix.EpollEvent) []unix.EpollEvent {
 }
 
 // gate stands between a set and the runtime's poller, which cannot be told to
-// ignore a descriptor. While it is disarmed, the set wakes no thread.
+// ignore a descriptor. While it is disarmed, the set wakes no thread. Collecting
+// its event disarms it.
 type gate struct {
 	epoll
-	set   epoll
-	file  *os.File
-	raw   syscall.RawConn
-	fired func(fd uintptr) bool // made once, since a closure is an allocation
+	set  epoll
+	file *os.File
+	raw  syscall.RawConn
 }
 
 const armed = unix.EPOLLIN | unix.EPOLLONESHOT
@@ -56,8 +56,6 @@ func newGate(set epoll) (*gate, error) {
 		err = os.NewSyscallError("epoll_ctl", errno)
 	}
 	g := &gate{epoll: e, set: set, file: os.NewFile(uintptr(e), "epoll")}
-	var events [1]unix.EpollEvent
-	g.fired = func(uintptr) bool { return len(e.ready(events[:])) > 0 }
 	if err == nil {
 		g.raw, err = g.file.SyscallConn()
 	}
@@ -69,9 +67,6 @@ func newGate(set epoll) (*gate, error) {
 	}
 	return g, nil
 }
-
-// await sleeps until the set is ready, and leaves the gate disarmed. It reports false once it is closed.
-func (g *gate) await() bool { return g.raw.Read(g.fired) == nil }
 
 // To modify a member allocates nothing, and so cannot fail.
 func (g *gate) arm()    { _ = g.control(unix.EPOLL_CTL_MOD, int32(g.set), armed) }

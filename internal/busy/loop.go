@@ -22,6 +22,15 @@ const (
 	Stop           // the socket is not to be served again
 )
 
+// Urgency says whether a socket may wait behind many others.
+type Urgency uint8
+
+// The urgencies.
+const (
+	Ordinary Urgency = iota
+	Urgent
+)
+
 // Handler deals with what a socket has, and never waits for more.
 type Handler func(fd uintptr) Outcome
 

@@ -18,7 +18,7 @@ func NewLoop(bool) (*Loop, error) { return &Loop{closed: make(chan struct{})}, n
 func (l *Loop) Close() { l.closing.Do(func() { close(l.closed) }) }
 
 // Serve has handle called whenever the socket can be read. It returns nil after a Stop.
-func (*Loop) Serve(socket syscall.RawConn, handle Handler) error {
+func (*Loop) Serve(socket syscall.RawConn, _ Urgency, handle Handler) error {
 	for outcome := Served; outcome != Stop; {
 		if err := socket.Read(func(fd uintptr) bool {
 			outcome = handle(fd)

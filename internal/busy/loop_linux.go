@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -29,14 +30,16 @@ type Loop struct {
 
 	mu      sync.Mutex
 	sources map[int32]*source
+	urgent  []*source
 
 	turn      sync.Mutex // guards the rest, and is held around handlers
 	ended     bool
 	own, help pace
-	events    [64]unix.EpollEvent
+	events    [32]unix.EpollEvent
 }
 
 type source struct {
+	fd      int32
 	handle  Handler
 	stopped chan struct{}
 }
@@ -72,15 +75,15 @@ func (l *Loop) Close() {
 
 // Serve has handle called whenever the socket can be read. It returns nil after
 // a Stop, and net.ErrClosed once the loop is closed.
-func (l *Loop) Serve(socket syscall.RawConn, handle Handler) error {
+func (l *Loop) Serve(socket syscall.RawConn, urgency Urgency, handle Handler) error {
 	err := net.ErrClosed // the only reason why Control fails
-	_ = socket.Control(func(fd uintptr) { err = l.serve(int32(fd), handle) })
+	_ = socket.Control(func(fd uintptr) { err = l.serve(int32(fd), urgency, handle) })
 	return err
 }
 
-func (l *Loop) serve(fd int32, handle Handler) error {
-	s := &source{handle, make(chan struct{})}
-	if err := l.add(fd, s); err != nil {
+func (l *Loop) serve(fd int32, urgency Urgency, handle Handler) error {
+	s := &source{fd, handle, make(chan struct{})}
+	if err := l.add(s, urgency); err != nil {
 		return err
 	}
 	select {
@@ -91,26 +94,45 @@ func (l *Loop) serve(fd int32, handle Handler) error {
 	}
 }
 
-func (l *Loop) add(fd int32, s *source) error {
+func (l *Loop) add(s *source, urgency Urgency) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ended {
 		return net.ErrClosed
 	}
-	if errno := l.set.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN); errno != 0 {
+	if errno := l.set.control(unix.EPOLL_CTL_ADD, s.fd, unix.EPOLLIN); errno != 0 {
 		return os.NewSyscallError("epoll_ctl", errno)
 	}
-	l.sources[fd] = s
+	l.sources[s.fd] = s
+	if urgency == Urgent {
+		l.urgent = append(l.urgent, s)
+	}
 	return nil
 }
 
 func (l *Loop) run() {
-	for l.gate.await() {
-		l.turn.Lock()
-		if !l.ended {
-			l.stint()
-			l.gate.arm()
+	// Arming the gate only once the wait has begun makes this goroutine pass
+	// through the runtime's poller, so that the process's other sockets get a turn.
+	holding := false
+	events := make([]unix.EpollEvent, 1)
+	fired := func(uintptr) bool {
+		// An event left by an asker's arming is collected too: it would hide the next edge.
+		if ready := l.gate.ready(events); !holding {
+			return len(ready) > 0
 		}
+		holding = false
+		l.gate.arm()
+		l.turn.Unlock()
+		return false
+	}
+	for l.gate.raw.Read(fired) == nil {
+		l.turn.Lock()
+		if holding = true; l.ended {
+			break
+		}
+		l.stint()
+	}
+	if holding {
 		l.turn.Unlock()
 	}
 }
@@ -136,25 +158,37 @@ func (l *Loop) stint() {
 	}
 }
 
-// step serves each socket that is ready, once.
+// step serves a batch of the sockets that are ready, each once.
 func (l *Loop) step() Outcome {
-	most := Empty
-	for _, event := range l.set.ready(l.events[:]) {
+	most, events := Empty, l.set.ready(l.events[:])
+	for _, event := range events {
 		l.mu.Lock()
 		s := l.sources[event.Fd]
 		l.mu.Unlock()
-		outcome := s.handle(uintptr(event.Fd))
-		if outcome == Stop {
-			l.mu.Lock()
-			delete(l.sources, event.Fd)
-			l.mu.Unlock()
-			_ = l.set.control(unix.EPOLL_CTL_DEL, event.Fd, 0) // it is in the set, and open
-			close(s.stopped)
-			outcome = Woke
+		most = max(most, l.call(s))
+	}
+	if len(events) == len(l.events) {
+		l.mu.Lock()
+		urgent := slices.Clone(l.urgent)
+		l.mu.Unlock()
+		for _, s := range urgent {
+			most = max(most, l.call(s))
 		}
-		most = max(most, outcome)
 	}
 	return most
+}
+
+func (l *Loop) call(s *source) Outcome {
+	if outcome := s.handle(uintptr(s.fd)); outcome != Stop {
+		return outcome
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.sources, s.fd)
+	l.urgent = slices.DeleteFunc(l.urgent, func(other *source) bool { return other == s })
+	_ = l.set.control(unix.EPOLL_CTL_DEL, s.fd, 0) // it is in the set, and open
+	close(s.stopped)
+	return Woke
 }
 
 // Ask calls send. Then, if the answer is likely to come soon, it serves the

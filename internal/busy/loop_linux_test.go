@@ -32,7 +32,7 @@ func serve(t *testing.T, l *Loop, near Socket, got func()) <-chan error {
 	t.Cleanup(l.Close)
 	ended := make(chan error, 1)
 	go func() {
-		ended <- l.Serve(must(near.SyscallConn()), func(fd uintptr) Outcome {
+		ended <- l.Serve(must(near.SyscallConn()), Ordinary, func(fd uintptr) Outcome {
 			switch n, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_DONTWAIT); {
 			case errors.Is(err, unix.EAGAIN):
 				return Empty

@@ -29,7 +29,7 @@ func (t *Timer) Reset(d time.Duration) {
 
 // Serve has l call ring each time, and returns net.ErrClosed once l is closed.
 func (t *Timer) Serve(l *Loop, ring func() Outcome) error {
-	return l.serve(int32(t.fd), func(fd uintptr) Outcome {
+	return l.serve(int32(t.fd), Urgent, func(fd uintptr) Outcome {
 		var rings uint64
 		if _, _, errno := unix.RawSyscall(unix.SYS_READ, fd, uintptr(unsafe.Pointer(&rings)), unsafe.Sizeof(rings)); errno != 0 {
 			return Empty // it has just been reset

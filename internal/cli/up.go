@@ -94,7 +94,8 @@ func runUp(c *cli.Context) error {
 		return err
 	}
 	// One mutex guards the engine, so further threads would only be woken for nothing.
-	if os.Getenv("GOMAXPROCS") == "" {
+	// But a write to disk can keep the only one for 20 ms, which a short lease cannot spare.
+	if os.Getenv("GOMAXPROCS") == "" && cmp.Or(config.Lease, peer.DefaultLease) >= 500*time.Millisecond {
 		runtime.GOMAXPROCS(1)
 	}
 	// A log reader that goes away must not take the peer with it.

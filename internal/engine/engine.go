@@ -188,6 +188,9 @@ func (e *Engine) List(now clock.Instant, filter api.Filter, done func(api.Listin
 	if err == nil && !e.table.Leased(now) {
 		err = e.table.NoQuorum()
 	}
+	if err == nil && e.inspector.Swamped() {
+		err = api.Errorf(api.ErrLimit, "this peer already has its limit of %d listings under way: try again, or ask about fewer names", inspect.MaxQueued)
+	}
 	if err != nil {
 		done(api.Listing{}, err)
 		return

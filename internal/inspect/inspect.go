@@ -33,8 +33,11 @@ type Inspector struct {
 	members []roster.Member
 	leased  bool
 
-	lastSurvey surveyID
-	surveys    []*survey
+	lastSurvey   surveyID
+	queued       []*survey
+	surveys      []*survey // under way
+	questions    []question
+	scans, shows budget
 
 	watches     []*watch
 	subscribers []*subscriber
@@ -61,9 +64,8 @@ func (in *Inspector) Tick(now clock.Instant) {
 	if len(in.pending) > 0 && in.flushAt == clock.Never {
 		in.flushAt = now.Add(holdBack)
 	}
-	if len(in.surveys) > 0 {
-		in.finishSurveys()
-	}
+	in.scanInTurn(now)
+	in.finishSurveys()
 	if now >= in.flushAt {
 		in.flush()
 	}
@@ -73,7 +75,13 @@ func (in *Inspector) Tick(now clock.Instant) {
 func (in *Inspector) Next() clock.Instant {
 	next := in.flushAt
 	for _, s := range in.surveys {
-		next = min(next, s.due())
+		next = min(next, max(s.due(), in.shows.next()))
+	}
+	if len(in.questions) > 0 {
+		next = min(next, in.scans.next())
+	}
+	if len(in.queued) > 0 {
+		next = min(next, max(in.scans.next(), in.shows.next()))
 	}
 	return next
 }
@@ -88,7 +96,8 @@ func (in *Inspector) Receive(now clock.Instant, from ids.Session, msg []byte) {
 	}
 	switch m.kind {
 	case query:
-		in.send(from, message{kind: answer, survey: m.survey, entries: in.table.Entries(now, matcher(m.text))})
+		in.questions = append(in.questions, question{from, m.survey, m.text, now.Add(surveyTimeout)})
+		in.scanInTurn(now)
 	case answer:
 		in.takeAnswer(from, m)
 	case subscribe, unsubscribe:

@@ -25,7 +25,7 @@ type Findings struct {
 }
 
 type survey struct {
-	id       surveyID
+	id       surveyID // zero until it starts
 	pattern  string
 	deadline clock.Instant
 	entries  []locks.Entry
@@ -42,7 +42,7 @@ func (s *survey) due() clock.Instant {
 }
 
 func (s *survey) awaits(session ids.Session) bool {
-	return slices.ContainsFunc(s.awaited, func(m roster.Member) bool { return m.Session == session })
+	return s.id == 0 || slices.ContainsFunc(s.awaited, func(m roster.Member) bool { return m.Session == session })
 }
 
 func matcher(pattern string) func(string) bool {
@@ -55,13 +55,24 @@ func (in *Inspector) Survey(now clock.Instant, pattern string, done func(clock.I
 }
 
 func (in *Inspector) survey(now clock.Instant, pattern string, done func(clock.Instant, Findings)) *survey {
+	s := &survey{pattern: pattern, done: done}
+	in.queued = append(in.queued, s)
+	in.scanInTurn(now)
+	return s
+}
+
+func (in *Inspector) start(now clock.Instant, s *survey) {
 	in.lastSurvey++
-	s := &survey{id: in.lastSurvey, pattern: pattern, deadline: now.Add(surveyTimeout), done: done}
-	s.entries = in.table.Entries(now, matcher(pattern))
+	s.id, s.deadline, s.entries = in.lastSurvey, now.Add(surveyTimeout), in.scan(now, s.pattern)
 	s.awaited = slices.DeleteFunc(slices.Clone(in.members), func(m roster.Member) bool { return m.Session == in.session })
 	in.surveys = append(in.surveys, s)
-	in.sendToAll(message{kind: query, survey: s.id, text: pattern})
-	return s
+	in.sendToAll(message{kind: query, survey: s.id, text: s.pattern})
+}
+
+// abandon drops a survey, which may be nil or over.
+func (in *Inspector) abandon(s *survey) {
+	is := func(other *survey) bool { return other == s }
+	in.queued, in.surveys = slices.DeleteFunc(in.queued, is), slices.DeleteFunc(in.surveys, is)
 }
 
 func (in *Inspector) takeAnswer(from ids.Session, m message) {
@@ -86,15 +97,16 @@ func (in *Inspector) stopAwaitingExpelled(view *roster.View) {
 }
 
 func (in *Inspector) finishSurveys() {
-	var finished []*survey
-	in.surveys = slices.DeleteFunc(in.surveys, func(s *survey) bool {
-		if in.now >= s.due() {
-			finished = append(finished, s)
+	for len(in.surveys) > 0 && in.now >= in.shows.next() {
+		i := slices.IndexFunc(in.surveys, func(s *survey) bool { return in.now >= s.due() })
+		if i < 0 {
+			return
 		}
-		return in.now >= s.due()
-	})
-	for _, s := range finished {
-		s.done(in.now, Findings{Entries: in.withReservations(s), Unanswered: append(s.awaited, s.expelled...)})
+		s := in.surveys[i]
+		in.surveys = slices.Delete(in.surveys, i, i+1)
+		found := Findings{Entries: in.withReservations(s), Unanswered: append(s.awaited, s.expelled...)}
+		in.shows.spend(in.now, time.Duration(len(found.Entries))*costToShow)
+		s.done(in.now, found)
 	}
 }
 
@@ -104,6 +116,7 @@ func (in *Inspector) withReservations(s *survey) []locks.Entry {
 	if view == nil || len(view.Reservations) == 0 {
 		return s.entries
 	}
+	in.shows.spend(in.now, time.Duration(len(view.Reservations))*costToMatch)
 	reported := make(map[ids.Hold]bool, len(s.entries))
 	for i := range s.entries {
 		reported[s.entries[i].Hold] = true

@@ -51,6 +51,7 @@ func (in *Inspector) Watch(now clock.Instant, filter api.Filter, sink func(api.E
 	in.gather(w)
 	return func() {
 		w.stopped = true
+		in.abandon(w.gathered)
 		in.watches = slices.DeleteFunc(in.watches, func(other *watch) bool { return other == w })
 		if len(in.watches) == 0 {
 			in.sendToAll(message{kind: unsubscribe})
@@ -65,11 +66,8 @@ func (in *Inspector) subscribe() { in.sendToAll(message{kind: subscribe, stamp: 
 func (in *Inspector) gather(w *watch) {
 	in.flushAll()
 	w.held = slices.DeleteFunc(w.held, func(e api.Event) bool { return e.Party != nil })
-	var s *survey
-	s = in.survey(in.now, w.filter.Pattern, func(now clock.Instant, found Findings) {
-		if w.gathered != s {
-			return
-		}
+	in.abandon(w.gathered)
+	w.gathered = in.survey(in.now, w.filter.Pattern, func(now clock.Instant, found Findings) {
 		held, missed := w.held, w.missed
 		w.gathered, w.held, w.missed = nil, nil, 0
 		w.emit(api.Event{Type: api.EventState, Status: new(in.host.Status(now)), Listing: new(in.listing(found))})
@@ -80,7 +78,6 @@ func (in *Inspector) gather(w *watch) {
 			in.tellMissed(w, missed)
 		}
 	})
-	w.gathered = s
 }
 
 func (w *watch) emit(e api.Event) {

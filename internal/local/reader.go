@@ -22,6 +22,8 @@ const (
 	smallBuffer = 1 << 10
 	// busyBuffer is as far as a buffer grows merely because reads keep filling it.
 	busyBuffer = 64 << 10
+	// fairShare is how much one socket of a loop is read at a turn.
+	fairShare = 4 << 10
 )
 
 // buffered reports whether next would return without reading.
@@ -48,12 +50,13 @@ func (r *frameReader) next(f *frame) error {
 	return f.decode(body)
 }
 
-// fillNow takes what the socket has, and reports whether that was anything.
+// fillNow takes some of what the socket has, and reports whether there may be more.
 func (r *frameReader) fillNow(fd uintptr) (bool, error) {
-	n, err := readNow(int(fd), r.room())
+	room := r.room()
+	n, err := readNow(int(fd), room[:min(len(room), fairShare)])
 	switch {
-	case n > 0:
-		r.end += n
+	case n > 0 || errors.Is(err, syscall.EINTR):
+		r.end += max(n, 0)
 		return true, nil
 	case err == nil:
 		return false, io.EOF

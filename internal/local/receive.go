@@ -12,7 +12,7 @@ func (c *conn) read() {
 	in := frameReader{limit: maxRequest}
 	var f frame
 	var failure error
-	err := c.loop.Serve(c.out.raw, func(fd uintptr) busy.Outcome {
+	err := c.loop.Serve(c.out.raw, busy.Ordinary, func(fd uintptr) busy.Outcome {
 		some, err := in.fillNow(fd)
 		if err != nil {
 			failure = errHungUp(c.path, err)

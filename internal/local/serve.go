@@ -124,8 +124,10 @@ func (v *visit) serveClaims(loop *busy.Loop, f *frame) error {
 	}
 	for failure == nil {
 		v.flush()
-		if err := loop.Serve(v.out.raw, read); err != nil {
+		if err := loop.Serve(v.out.raw, busy.Ordinary, read); errors.Is(err, net.ErrClosed) {
 			return err
+		} else if err != nil {
+			return api.Errorf(api.ErrLimit, "the peer cannot serve another client: %v: end some, and try again", err)
 		}
 	}
 	return failure

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/clock"
@@ -84,5 +85,26 @@ func TestAWatchBehindASlowLinkIsToldWhatItMissed(t *testing.T) {
 	}
 	if missed == 0 || seen+missed != 2*cycles || (*events)[len(*events)-1].Type != api.EventState {
 		t.Errorf("%d events were seen and %d missed, of %d", seen, missed, 2*cycles)
+	}
+}
+
+func TestLargeListingsTakeTurns(t *testing.T) {
+	const names, listings = 3000, 20
+	c := newCluster(t, 1, 3, ids.Broadcast)
+	for i := range names {
+		c.m[0].Claim(api.Spec{Name: fmt.Sprint("n", i)})
+	}
+	c.pass(lease)
+	for _, asker := range c.m[:2] {
+		shownAt := map[time.Duration]bool{}
+		asker.Call(func(e *engine.Engine, now clock.Instant) {
+			for range listings {
+				e.List(now, api.Filter{}, func(l api.Listing, err error) {
+					c.expect(err == nil && len(l.Locks) == names && !shownAt[c.Now()], "each listing is whole, and has its own turn")
+					shownAt[c.Now()] = true
+				})
+			}
+		})
+		c.within(3*time.Second, "all are answered", func() bool { return len(shownAt) == listings })
 	}
 }

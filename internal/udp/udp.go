@@ -78,13 +78,15 @@ func (s *Socket) Close() error { return s.conn.Close() }
 // It returns net.ErrClosed once the loop is closed.
 func (s *Socket) Serve(loop *busy.Loop, take func([]Packet) busy.Outcome) error {
 	var failure error
-	err := loop.Serve(s.raw, func(fd uintptr) busy.Outcome {
+	err := loop.Serve(s.raw, busy.Urgent, func(fd uintptr) busy.Outcome {
 		packets, err := s.read(fd)
 		switch {
 		case len(packets) > 0:
 			return take(packets)
 		case errors.Is(err, syscall.EAGAIN):
 			return busy.Empty
+		case errors.Is(err, syscall.EINTR):
+			return busy.Served
 		}
 		failure = err
 		return busy.Stop
