@@ -8,6 +8,7 @@ import (
 
 	"github.com/peer/peer/discovery"
 	"github.com/peer/peer/internal/api"
+	"github.com/peer/peer/internal/inspect"
 	"github.com/peer/peer/internal/local"
 )
 
@@ -20,6 +21,7 @@ func (d *Daemon) Ask(ctx context.Context, caller *api.Caller, q local.Query) (lo
 		return local.Answer{}, d.errHalted()
 	}
 	var answer local.Answer
+	var found *inspect.Findings
 	answered := make(chan error, 1)
 	switch q.Topic {
 	case local.TopicStatus, local.TopicNetwork:
@@ -32,8 +34,8 @@ func (d *Daemon) Ask(ctx context.Context, caller *api.Caller, q local.Query) (lo
 		answer.Leads = d.engine.Leads(d.now, q.Name)
 		answered <- nil
 	case local.TopicLocks:
-		d.engine.List(d.now, q.Filter, func(listing api.Listing, err error) {
-			answer.Listing = listing
+		d.engine.List(d.now, q.Filter, func(f *inspect.Findings, err error) {
+			found = f
 			answered <- err
 		})
 	case local.TopicChange:
@@ -59,6 +61,10 @@ func (d *Daemon) Ask(ctx context.Context, caller *api.Caller, q local.Query) (lo
 		err = <-answered
 	}
 	switch q.Topic {
+	case local.TopicLocks:
+		if err == nil {
+			answer.Listing = found.Listing()
+		}
 	case local.TopicStatus:
 		addDiscovery(&answer.Status, d.discovery.Report())
 	case local.TopicNetwork:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/clock"
+	"github.com/peer/peer/internal/inspect"
 )
 
 const (
@@ -19,14 +20,14 @@ const (
 
 // watcher is the queue between the engine and one reader. The daemon's mutex guards it.
 type watcher struct {
-	queue  []api.Event
+	queue  []inspect.Event
 	states int
 	missed uint64 // since the queue overflowed
 	wake   chan struct{}
 	stop   func(clock.Instant)
 }
 
-func (w *watcher) add(event api.Event) {
+func (w *watcher) add(event inspect.Event) {
 	if event.Type == api.EventState {
 		w.states++
 	}
@@ -78,7 +79,7 @@ func (d *Daemon) watch(ctx context.Context, filter api.Filter, deliver func(api.
 				event.Status = new(*event.Status)
 				addDiscovery(event.Status, d.discovery.Report())
 			}
-			if !deliver(event) {
+			if !deliver(event.Complete()) {
 				return nil
 			}
 		}
@@ -95,14 +96,14 @@ func (d *Daemon) watch(ctx context.Context, filter api.Filter, deliver func(api.
 }
 
 // takeEvents empties the queue. After an overflow it has the engine start afresh, with a state.
-func (d *Daemon) takeEvents(w *watcher, filter api.Filter) (events []api.Event, err error) {
+func (d *Daemon) takeEvents(w *watcher, filter api.Filter) (events []inspect.Event, err error) {
 	if !d.enter() {
 		return nil, d.errHalted()
 	}
 	defer d.leave()
 	if w.missed > 0 {
 		w.stop(d.now)
-		events = append(w.queue, api.Event{Time: time.Now(), Type: api.EventMissed, Missed: w.missed})
+		events = append(w.queue, inspect.Event{Event: api.Event{Time: time.Now(), Type: api.EventMissed, Missed: w.missed}})
 		*w = watcher{wake: w.wake}
 		return events, nil
 	}

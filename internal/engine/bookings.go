@@ -69,7 +69,7 @@ const (
 
 // breakHolds stops the present holders of a name, and finishes when they are gone.
 func (e *Engine) breakHolds(op *operation) {
-	e.surveyHolders(op, func(holders []locks.Entry, complete bool) {
+	e.surveyHolders(op, func(holders []*locks.Entry, complete bool) {
 		if len(holders) == 0 && !complete {
 			op.next, op.wake = e.breakHolds, e.now
 			return
@@ -83,16 +83,16 @@ func (e *Engine) breakHolds(op *operation) {
 	})
 }
 
-func (e *Engine) surveyHolders(op *operation, then func(holders []locks.Entry, complete bool)) {
-	e.inspector.Survey(e.now, glob.Quote(op.Name), func(_ clock.Instant, found inspect.Findings) {
+func (e *Engine) surveyHolders(op *operation, then func(holders []*locks.Entry, complete bool)) {
+	e.inspector.Survey(e.now, glob.Quote(op.Name), func(_ clock.Instant, found *inspect.Findings) {
 		if op.done != nil {
-			holders := slices.DeleteFunc(found.Entries, func(h locks.Entry) bool { return h.Election || !h.Holding() })
+			holders := slices.DeleteFunc(found.Entries(), func(h *locks.Entry) bool { return h.Election || !h.Holding() })
 			then(holders, len(found.Unanswered) == 0)
 		}
 	})
 }
 
-func breakTargets(op *operation, holders []locks.Entry) ([]ids.Hold, error) {
+func breakTargets(op *operation, holders []*locks.Entry) ([]ids.Hold, error) {
 	if len(holders) == 0 {
 		return nil, api.Errorf(api.ErrNotHeld, "nobody holds %q: there is nothing to break", op.Name)
 	}
@@ -133,10 +133,10 @@ func (e *Engine) evict(op *operation, targets []ids.Hold, pause time.Duration) {
 	}
 	op.wake = e.now.Add(pause)
 	op.next = func(*operation) {
-		e.surveyHolders(op, func(holders []locks.Entry, complete bool) {
+		e.surveyHolders(op, func(holders []*locks.Entry, complete bool) {
 			if complete {
 				targets = slices.DeleteFunc(targets, func(id ids.Hold) bool {
-					return !slices.ContainsFunc(holders, func(h locks.Entry) bool { return h.Hold == id })
+					return !slices.ContainsFunc(holders, func(h *locks.Entry) bool { return h.Hold == id })
 				})
 			}
 			if len(targets) == 0 {

@@ -183,7 +183,7 @@ func (e *Engine) Resume(now clock.Instant, fence ids.Stamp, caller *api.Caller, 
 }
 
 // List gathers the holders and waiters of the whole cluster.
-func (e *Engine) List(now clock.Instant, filter api.Filter, done func(api.Listing, error)) {
+func (e *Engine) List(now clock.Instant, filter api.Filter, done func(*inspect.Findings, error)) {
 	err := checkPattern(filter.Pattern)
 	if err == nil && !e.table.Leased(now) {
 		err = e.table.NoQuorum()
@@ -192,14 +192,14 @@ func (e *Engine) List(now clock.Instant, filter api.Filter, done func(api.Listin
 		err = api.Errorf(api.ErrLimit, "this peer already has its limit of %d listings under way: try again, or ask about fewer names", inspect.MaxQueued)
 	}
 	if err != nil {
-		done(api.Listing{}, err)
+		done(nil, err)
 		return
 	}
-	e.inspector.List(now, filter.Pattern, func(l api.Listing) { done(l, nil) })
+	e.inspector.Survey(now, filter.Pattern, func(_ clock.Instant, found *inspect.Findings) { done(found, nil) })
 }
 
 // Watch sends sink the current state and then each event. sink must not block.
-func (e *Engine) Watch(now clock.Instant, filter api.Filter, sink func(api.Event)) (stop func(clock.Instant), err error) {
+func (e *Engine) Watch(now clock.Instant, filter api.Filter, sink func(inspect.Event)) (stop func(clock.Instant), err error) {
 	if err := checkPattern(filter.Pattern); err != nil {
 		return nil, err
 	}

@@ -159,9 +159,9 @@ func (h tableHost) Submit(c roster.Command, done func(clock.Instant, error)) {
 }
 
 func (h tableHost) OtherSlots(name string, n int, done func(clock.Instant, int)) {
-	h.inspector.Survey(h.now, glob.Quote(name), func(now clock.Instant, found inspect.Findings) {
-		for i := range found.Entries {
-			if e := &found.Entries[i]; e.Holding() && e.Mode.Slots() != 0 && e.Mode.Slots() != n {
+	h.inspector.Survey(h.now, glob.Quote(name), func(now clock.Instant, found *inspect.Findings) {
+		for _, e := range found.Entries() {
+			if e.Holding() && e.Mode.Slots() != 0 && e.Mode.Slots() != n {
 				done(now, e.Mode.Slots())
 				return
 			}

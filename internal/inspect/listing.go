@@ -5,18 +5,44 @@ import (
 	"slices"
 
 	"github.com/peer/peer/internal/api"
-	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/ids"
 	"github.com/peer/peer/internal/locks"
 	"github.com/peer/peer/roster"
 )
 
-// List gathers who holds and awaits the names that match pattern.
-func (in *Inspector) List(now clock.Instant, pattern string, done func(api.Listing)) {
-	in.Survey(now, pattern, func(_ clock.Instant, found Findings) { done(in.listing(found)) })
+// Findings is what a survey learned. It shares nothing with the Inspector, so
+// the work of reading a large one need not hold up the thread that keeps the lease.
+type Findings struct {
+	// Unanswered lists the members that were asked and said nothing.
+	Unanswered []roster.Member
+
+	// parts has each member's answer, and the reservations that no answer covers.
+	parts    [][]locks.Entry
+	left     map[ids.Hold]*api.Seconds
+	members  []roster.Member
+	policies []api.Policy
 }
 
-func compareEntries(a, b locks.Entry) int {
+func (f *Findings) size() (entries int) {
+	for _, part := range f.parts {
+		entries += len(part)
+	}
+	return entries
+}
+
+// Entries is in order of name, with each name's holders before its waiters.
+func (f *Findings) Entries() []*locks.Entry {
+	entries := make([]*locks.Entry, 0, f.size())
+	for _, part := range f.parts {
+		for i := range part {
+			entries = append(entries, &part[i])
+		}
+	}
+	slices.SortFunc(entries, compareEntries)
+	return entries
+}
+
+func compareEntries(a, b *locks.Entry) int {
 	if order := cmp.Compare(a.Name, b.Name); order != 0 {
 		return order
 	}
@@ -44,19 +70,19 @@ func compareFlags(a, b bool) int {
 	return -1
 }
 
-func (in *Inspector) listing(found Findings) api.Listing {
+// Listing arranges the findings for people.
+func (f *Findings) Listing() api.Listing {
 	listing := api.Listing{Locks: []api.Lock{}, Elections: []api.Lock{}, Unanswered: []string{}}
-	for _, m := range found.Unanswered {
+	for _, m := range f.Unanswered {
 		listing.Unanswered = append(listing.Unanswered, m.Name)
 	}
-	entries := found.Entries
-	slices.SortFunc(entries, compareEntries)
+	entries := f.Entries()
 	for len(entries) > 0 {
 		n := 1
 		for n < len(entries) && entries[n].Name == entries[0].Name && entries[n].Election == entries[0].Election {
 			n++
 		}
-		if lock := in.lock(entries[:n]); entries[0].Election {
+		if lock := f.lock(entries[:n]); entries[0].Election {
 			listing.Elections = append(listing.Elections, lock)
 		} else {
 			listing.Locks = append(listing.Locks, lock)
@@ -66,18 +92,15 @@ func (in *Inspector) listing(found Findings) api.Listing {
 	return listing
 }
 
-func (in *Inspector) lock(entries []locks.Entry) api.Lock {
-	first := &entries[0]
-	lock := api.Lock{Name: first.Name, Holders: []api.Party{}, Waiters: []api.Party{}}
-	if view := in.roster.View(); view != nil {
-		lock.Algorithm = locks.AlgorithmFor(view.Policies, first.Name)
-	}
+func (f *Findings) lock(entries []*locks.Entry) api.Lock {
+	name := entries[0].Name
+	lock := api.Lock{Name: name, Algorithm: locks.AlgorithmFor(f.policies, name), Holders: []api.Party{}, Waiters: []api.Party{}}
 	entries = withoutOvertaken(entries)
-	for i := range entries {
-		if e := &entries[i]; e.Holding() {
-			lock.Holders = append(lock.Holders, in.party(e))
+	for _, e := range entries {
+		if p := party(e, f.members, f.left[e.Hold]); e.Holding() {
+			lock.Holders = append(lock.Holders, p)
 		} else {
-			lock.Waiters = append(lock.Waiters, in.party(e))
+			lock.Waiters = append(lock.Waiters, p)
 		}
 	}
 	lock.Mode, lock.Slots = modeName(entries[0].Mode), entries[0].Mode.Slots()
@@ -86,7 +109,7 @@ func (in *Inspector) lock(entries []locks.Entry) api.Lock {
 
 // withoutOvertaken drops holders that a later grant shows to have finished:
 // members answer at different moments, and a name can change hands between them.
-func withoutOvertaken(entries []locks.Entry) []locks.Entry {
+func withoutOvertaken(entries []*locks.Entry) []*locks.Entry {
 	holders := 0
 	for holders < len(entries) && entries[holders].Holding() {
 		holders++
@@ -100,7 +123,7 @@ func withoutOvertaken(entries []locks.Entry) []locks.Entry {
 		slotHolders[e.Slot] = e.Hold
 	}
 	latestHold := entries[holders-1].Hold
-	return slices.DeleteFunc(entries, func(e locks.Entry) bool {
+	return slices.DeleteFunc(entries, func(e *locks.Entry) bool {
 		if !e.Holding() || e.Hold == latestHold {
 			return false
 		}
@@ -118,12 +141,12 @@ func modeName(m ids.Mode) string {
 	return "slots"
 }
 
-func (in *Inspector) party(e *locks.Entry) api.Party {
+func party(e *locks.Entry, members []roster.Member, left *api.Seconds) api.Party {
 	p := api.Party{
 		Machine: e.Machine, Node: e.Hold.Node.String(), User: e.Owner.User, PID: e.Owner.PID, Program: e.Owner.Program,
 		Mode: modeName(e.Mode), Fence: api.Fence(e.Hold.Fence), Age: api.InSeconds(e.Age),
-		Note: e.Note, Value: e.Value, Booking: e.Booking,
-		Up: slices.ContainsFunc(in.members, func(m roster.Member) bool { return m.Node == e.Hold.Node }),
+		Note: e.Note, Value: e.Value, Booking: e.Booking, Left: left,
+		Up: slices.ContainsFunc(members, func(m roster.Member) bool { return m.Node == e.Hold.Node }),
 	}
 	if e.Holding() && e.Mode.Slots() > 0 {
 		p.Slot = new(e.Slot)
@@ -134,14 +157,22 @@ func (in *Inspector) party(e *locks.Entry) api.Party {
 	if e.Election {
 		p.Rank = new(e.Rank)
 	}
-	if view := in.roster.View(); view != nil {
-		if r := view.Reservations[e.Hold]; r != nil && r.Until != 0 {
-			left := r.Until - in.roster.Uptime(in.now)
-			if r.Booking {
-				left = locks.LessMargin(left)
-			}
-			p.Left = new(api.InSeconds(max(0, left)))
-		}
-	}
 	return p
+}
+
+// timeLeft is nil unless the hold is reserved until a set time.
+func (in *Inspector) timeLeft(hold ids.Hold) *api.Seconds {
+	view := in.roster.View()
+	if view == nil {
+		return nil
+	}
+	r := view.Reservations[hold]
+	if r == nil || r.Until == 0 {
+		return nil
+	}
+	left := r.Until - in.roster.Uptime(in.now)
+	if r.Booking {
+		left = locks.LessMargin(left)
+	}
+	return new(api.InSeconds(max(0, left)))
 }

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"slices"
 	"time"
 
 	"github.com/peer/peer/internal/api"
@@ -53,7 +54,9 @@ func readMessage(r *codec.Reader) message {
 		count:  codec.Uint[uint64](r),
 		text:   r.Text(),
 	}
-	for n := r.Len(); n > 0 && r.Err() == nil; n-- {
+	n := r.Len()
+	m.entries = slices.Grow(m.entries, min(n, api.MaxClaims))
+	for ; n > 0 && r.Err() == nil; n-- {
 		m.entries = append(m.entries, readEntry(r))
 	}
 	return m

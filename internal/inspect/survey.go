@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/glob"
 	"github.com/peer/peer/internal/ids"
@@ -16,22 +17,14 @@ const surveyTimeout = 3 * time.Second
 
 type surveyID uint64
 
-// Findings is what a survey learned.
-type Findings struct {
-	// Entries has the members' answers, and the reservations that no answer covers.
-	Entries []locks.Entry
-	// Unanswered lists the members that were asked and said nothing.
-	Unanswered []roster.Member
-}
-
 type survey struct {
 	id       surveyID // zero until it starts
 	pattern  string
 	deadline clock.Instant
-	entries  []locks.Entry
+	parts    [][]locks.Entry
 	awaited  []roster.Member
 	expelled []roster.Member
-	done     func(clock.Instant, Findings)
+	done     func(clock.Instant, *Findings)
 }
 
 func (s *survey) due() clock.Instant {
@@ -50,11 +43,11 @@ func matcher(pattern string) func(string) bool {
 }
 
 // Survey asks every member about the names that match pattern, or all if it is empty.
-func (in *Inspector) Survey(now clock.Instant, pattern string, done func(clock.Instant, Findings)) {
+func (in *Inspector) Survey(now clock.Instant, pattern string, done func(clock.Instant, *Findings)) {
 	in.survey(now, pattern, done)
 }
 
-func (in *Inspector) survey(now clock.Instant, pattern string, done func(clock.Instant, Findings)) *survey {
+func (in *Inspector) survey(now clock.Instant, pattern string, done func(clock.Instant, *Findings)) *survey {
 	s := &survey{pattern: pattern, done: done}
 	in.queued = append(in.queued, s)
 	in.scanInTurn(now)
@@ -63,7 +56,8 @@ func (in *Inspector) survey(now clock.Instant, pattern string, done func(clock.I
 
 func (in *Inspector) start(now clock.Instant, s *survey) {
 	in.lastSurvey++
-	s.id, s.deadline, s.entries = in.lastSurvey, now.Add(surveyTimeout), in.scan(now, s.pattern)
+	s.id, s.deadline = in.lastSurvey, now.Add(surveyTimeout)
+	s.parts = append(s.parts, in.scan(now, s.pattern))
 	s.awaited = slices.DeleteFunc(slices.Clone(in.members), func(m roster.Member) bool { return m.Session == in.session })
 	in.surveys = append(in.surveys, s)
 	in.sendToAll(message{kind: query, survey: s.id, text: s.pattern})
@@ -79,7 +73,7 @@ func (in *Inspector) takeAnswer(from ids.Session, m message) {
 	for _, s := range in.surveys {
 		if s.id == m.survey && s.awaits(from) {
 			s.awaited = slices.DeleteFunc(s.awaited, func(m roster.Member) bool { return m.Session == from })
-			s.entries = append(s.entries, m.entries...)
+			s.parts = append(s.parts, m.entries)
 		}
 	}
 }
@@ -104,36 +98,45 @@ func (in *Inspector) finishSurveys() {
 		}
 		s := in.surveys[i]
 		in.surveys = slices.Delete(in.surveys, i, i+1)
-		found := Findings{Entries: in.withReservations(s), Unanswered: append(s.awaited, s.expelled...)}
-		in.shows.spend(in.now, time.Duration(len(found.Entries))*costToShow)
+		found := &Findings{Unanswered: append(s.awaited, s.expelled...), parts: s.parts, members: slices.Clone(in.members)}
+		if view := in.roster.View(); view != nil {
+			found.policies = slices.Clone(view.Policies)
+			in.addReservations(found, s, view)
+		}
+		in.shows.spend(in.now, time.Duration(found.size())*costToShow)
 		s.done(in.now, found)
 	}
 }
 
-// withReservations adds the bookings, and the holds of machines that are away or silent.
-func (in *Inspector) withReservations(s *survey) []locks.Entry {
-	view := in.roster.View()
-	if view == nil || len(view.Reservations) == 0 {
-		return s.entries
+// addReservations adds the bookings, the holds of machines that are away or
+// silent, and the time that each has left.
+func (in *Inspector) addReservations(found *Findings, s *survey, view *roster.View) {
+	if len(view.Reservations) == 0 {
+		return
 	}
 	in.shows.spend(in.now, time.Duration(len(view.Reservations))*costToMatch)
-	reported := make(map[ids.Hold]bool, len(s.entries))
-	for i := range s.entries {
-		reported[s.entries[i].Hold] = true
+	found.left = map[ids.Hold]*api.Seconds{}
+	for _, part := range found.parts {
+		for i := range part {
+			if id := part[i].Hold; view.Reservations[id] != nil {
+				found.left[id] = in.timeLeft(id)
+			}
+		}
 	}
-	entries, match, uptime := s.entries, matcher(s.pattern), in.roster.Uptime(in.now)
+	var entries []locks.Entry
+	match, uptime := matcher(s.pattern), in.roster.Uptime(in.now)
 	for id, r := range view.Reservations {
 		member, present := view.Member(r.Member)
-		if reported[id] || present && !r.Booking && !s.awaits(member.Session) {
+		if _, reported := found.left[id]; reported || present && !r.Booking && !s.awaits(member.Session) {
 			continue
 		}
 		for _, e := range locks.EntriesOf(r) {
 			if match(e.Name) {
 				e.Age = max(0, uptime-r.Since)
 				entries = append(entries, e)
+				found.left[id] = in.timeLeft(id)
 			}
 		}
 	}
-	slices.SortFunc(entries[len(s.entries):], compareEntries)
-	return entries
+	found.parts = append(found.parts, entries)
 }

@@ -20,11 +20,26 @@ const (
 	maxHeld = 1 << 14
 )
 
+// Event is an api.Event whose listing, if it has one, is yet to be arranged.
+type Event struct {
+	api.Event
+	found *Findings
+}
+
+// Complete may be called from any goroutine.
+func (e *Event) Complete() api.Event {
+	event := e.Event
+	if e.found != nil {
+		event.Listing = new(e.found.Listing())
+	}
+	return event
+}
+
 // watch is one local reader of events.
 type watch struct {
 	match    func(string) bool
 	filter   api.Filter
-	sink     func(api.Event)
+	sink     func(Event)
 	stopped  bool
 	gathered *survey // set while the state is being gathered
 	held     []api.Event
@@ -40,7 +55,7 @@ type pendingEvent struct {
 }
 
 // Watch sends sink the current state, and then each event, until stop is called.
-func (in *Inspector) Watch(now clock.Instant, filter api.Filter, sink func(api.Event)) (stop func()) {
+func (in *Inspector) Watch(now clock.Instant, filter api.Filter, sink func(Event)) (stop func()) {
 	in.now = now
 	w := &watch{match: matcher(filter.Pattern), filter: filter, sink: sink}
 	in.watches = append(in.watches, w)
@@ -67,10 +82,10 @@ func (in *Inspector) gather(w *watch) {
 	in.flushAll()
 	w.held = slices.DeleteFunc(w.held, func(e api.Event) bool { return e.Party != nil })
 	in.abandon(w.gathered)
-	w.gathered = in.survey(in.now, w.filter.Pattern, func(now clock.Instant, found Findings) {
+	w.gathered = in.survey(in.now, w.filter.Pattern, func(now clock.Instant, found *Findings) {
 		held, missed := w.held, w.missed
 		w.gathered, w.held, w.missed = nil, nil, 0
-		w.emit(api.Event{Type: api.EventState, Status: new(in.host.Status(now)), Listing: new(in.listing(found))})
+		w.sink(Event{api.Event{Type: api.EventState, Status: new(in.host.Status(now))}, found})
 		for _, e := range held {
 			w.emit(e)
 		}
@@ -84,7 +99,7 @@ func (w *watch) emit(e api.Event) {
 	switch {
 	case w.stopped:
 	case w.gathered == nil:
-		w.sink(e)
+		w.sink(Event{Event: e})
 	case len(w.held) < maxHeld:
 		w.held = append(w.held, e)
 	default:
@@ -101,7 +116,7 @@ func (in *Inspector) queueHold(from ids.Session, at ids.Stamp, e locks.Entry, gr
 		}
 	}
 	if len(readers) > 0 {
-		event := api.Event{Type: holdEvent(e.Election, granted), Name: e.Name, Party: new(in.party(&e))}
+		event := api.Event{Type: holdEvent(e.Election, granted), Name: e.Name, Party: new(party(&e, in.members, in.timeLeft(e.Hold)))}
 		in.pending = append(in.pending, pendingEvent{stamp: at, event: event, readers: readers})
 	}
 }

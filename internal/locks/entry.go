@@ -41,41 +41,57 @@ func (c *Claim) name() string {
 	return c.spec.Name
 }
 
-func (c *Claim) appendEntries(entries []Entry, node ids.Node, machine string, age time.Duration, match func(string) bool) []Entry {
-	names := c.spec.Set
-	if c.spec.Kind != api.All && (c.spec.Kind != api.Any || !c.waiting()) {
-		names = []string{c.name()}
+// names lists what the claim holds or awaits.
+func (c *Claim) names() []string {
+	if c.spec.Kind == api.All || c.spec.Kind == api.Any && c.waiting() {
+		return c.spec.Set
 	}
+	return []string{c.name()}
+}
+
+func (c *Claim) entry(name string, node ids.Node, machine string, age time.Duration) Entry {
 	hold := c.id
 	if c.waiting() {
 		hold = ids.Hold{Node: node}
 	}
-	for _, name := range names {
-		if match == nil || match(name) {
-			entries = append(entries, Entry{
-				Name: name, Election: c.spec.Kind == api.Election, Mode: c.mode(), Slot: c.pick,
-				Hold: hold, Machine: machine, Arrival: c.arrival, Age: age, Owner: *c.caller,
-				Note: c.spec.Note, Rank: c.spec.Rank, Value: c.spec.Value, Booking: c.spec.Book,
-			})
-		}
+	return Entry{
+		Name: name, Election: c.spec.Kind == api.Election, Mode: c.mode(), Slot: c.pick,
+		Hold: hold, Machine: machine, Arrival: c.arrival, Age: age, Owner: *c.caller,
+		Note: c.spec.Note, Rank: c.spec.Rank, Value: c.spec.Value, Booking: c.spec.Book,
 	}
-	return entries
 }
 
 // Entries lists the holds and waiters of this member's clients on the names that match.
 func (t *Table) Entries(now clock.Instant, match func(name string) bool) []Entry {
-	var entries []Entry
+	// Entries are large, so they are counted before they are made.
+	type found struct {
+		claim *Claim
+		name  string
+	}
+	var matches []found
 	for c := range t.claims.all() {
-		if c.stage <= holding {
-			entries = c.appendEntries(entries, t.config.Node, t.config.Name, now.Sub(c.since), match)
+		if c.stage > holding {
+			continue
 		}
+		for _, name := range c.names() {
+			if match(name) {
+				matches = append(matches, found{c, name})
+			}
+		}
+	}
+	entries := make([]Entry, len(matches))
+	for i, m := range matches {
+		entries[i] = m.claim.entry(m.name, t.config.Node, t.config.Name, now.Sub(m.claim.since))
 	}
 	return entries
 }
 
 // EntriesOf describes a reservation.
-func EntriesOf(r *roster.Reservation) []Entry {
+func EntriesOf(r *roster.Reservation) (entries []Entry) {
 	c := Claim{stage: kept}
 	c.describe(r)
-	return c.appendEntries(nil, r.ID.Node, r.Machine, 0, nil)
+	for _, name := range c.names() {
+		entries = append(entries, c.entry(name, r.ID.Node, r.Machine, 0))
+	}
+	return entries
 }

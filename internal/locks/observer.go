@@ -27,8 +27,8 @@ func (t *Table) observe(c *Claim, granted bool) {
 	if c.id.Node != t.config.Node {
 		machine = c.machine
 	}
-	for _, e := range c.appendEntries(nil, t.config.Node, machine, t.now.Sub(c.since), nil) {
-		t.observer.Hold(t.lamport, e, granted)
+	for _, name := range c.names() {
+		t.observer.Hold(t.lamport, c.entry(name, t.config.Node, machine, t.now.Sub(c.since)), granted)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/engine"
 	"github.com/peer/peer/internal/ids"
+	"github.com/peer/peer/internal/inspect"
 )
 
 // demandProgressOfAMajority leaves a minority dead, cut off, deaf or dumb from
@@ -95,7 +96,11 @@ func (w *World) running() []*Machine {
 func (m *Machine) List(pattern string) (listing api.Listing, err error) {
 	answered := false
 	m.Call(func(e *engine.Engine, now clock.Instant) {
-		e.List(now, api.Filter{Pattern: pattern}, func(l api.Listing, failure error) { listing, err, answered = l, failure, true })
+		e.List(now, api.Filter{Pattern: pattern}, func(found *inspect.Findings, failure error) {
+			if err, answered = failure, true; err == nil {
+				listing = found.Listing()
+			}
+		})
 	})
 	m.world.Require(10*time.Second, "a listing", func() bool { return answered })
 	return listing, err

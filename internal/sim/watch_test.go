@@ -10,12 +10,13 @@ import (
 	"github.com/peer/peer/internal/clock"
 	"github.com/peer/peer/internal/engine"
 	"github.com/peer/peer/internal/ids"
+	"github.com/peer/peer/internal/inspect"
 )
 
 func (c *cluster) watch(m *Machine, filter api.Filter) *[]api.Event {
 	events := new([]api.Event)
 	m.Call(func(e *engine.Engine, now clock.Instant) {
-		if _, err := e.Watch(now, filter, func(event api.Event) { *events = append(*events, event) }); err != nil {
+		if _, err := e.Watch(now, filter, func(event inspect.Event) { *events = append(*events, event.Complete()) }); err != nil {
 			c.t.Fatal(err)
 		}
 	})
@@ -99,8 +100,8 @@ func TestLargeListingsTakeTurns(t *testing.T) {
 		shownAt := map[time.Duration]bool{}
 		asker.Call(func(e *engine.Engine, now clock.Instant) {
 			for range listings {
-				e.List(now, api.Filter{}, func(l api.Listing, err error) {
-					c.expect(err == nil && len(l.Locks) == names && !shownAt[c.Now()], "each listing is whole, and has its own turn")
+				e.List(now, api.Filter{}, func(found *inspect.Findings, err error) {
+					c.expect(err == nil && len(found.Listing().Locks) == names && !shownAt[c.Now()], "each listing is whole, and has its own turn")
 					shownAt[c.Now()] = true
 				})
 			}
