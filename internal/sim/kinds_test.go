@@ -2,7 +2,9 @@ package sim
 
 import (
 	"strings"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/peer/peer/internal/api"
 	"github.com/peer/peer/internal/ids"
@@ -127,6 +129,32 @@ func TestWaitersKeepTheirOrderWhenTheCoordinatorDies(t *testing.T) {
 			c.within(moment, "the oldest waiter is next", next.Holding)
 			holder = next
 		}
+	}
+}
+
+func TestWaitingInALargeViewDoesNotFloodIt(t *testing.T) {
+	const members, turns = 20, 400
+	c := newCluster(t, 1, members, ids.Central)
+	events := c.watch(c.m[0], api.Filter{Messages: true})
+	clients := make([]*Client, members)
+	for i, m := range c.m {
+		clients[i] = m.Claim(writer)
+	}
+	for range turns {
+		c.within(moment, "the next is served", func() bool { return slices.ContainsFunc(clients, (*Client).Holding) })
+		i := slices.IndexFunc(clients, (*Client).Holding)
+		c.pass(time.Millisecond)
+		clients[i].Release()
+		clients[i] = c.m[i].Claim(writer)
+	}
+	clocks := 0
+	for _, e := range *events {
+		if e.Message != nil && e.Message.Kind == "CLOCK" {
+			clocks++
+		}
+	}
+	if clocks == 0 || clocks > turns/2 {
+		t.Errorf("one member sent and heard %d clocks in %d turns", clocks, turns)
 	}
 }
 
