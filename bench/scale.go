@@ -65,7 +65,8 @@ func (g *growth) measure(lan *rig.LAN) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "%d peers are ready after %s.\n", size, ready.Show(report.Seconds))
-	time.Sleep(settling)
+	// Each peer is not idle until it has dialled the others, which it does at one a second.
+	time.Sleep(settling + time.Duration(size)*time.Second)
 	idle, err := rig.Idle(cluster.Processes, 5*g.duration)
 	if err != nil {
 		return err
