@@ -133,13 +133,10 @@ func TestCloseEndsABlockedWrite(t *testing.T) {
 }
 
 func TestTimerRingsForItsLatestSetting(t *testing.T) {
-	l, timer := must(NewLoop(false)), must(NewTimer())
+	l, timer := must(NewLoop(true)), must(NewTimer())
 	rings, ended := make(chan struct{}), make(chan error)
 	go func() {
-		ended <- timer.Serve(l, func() Outcome {
-			rings <- struct{}{}
-			return Woke
-		})
+		ended <- timer.Serve(l, func() { rings <- struct{}{} })
 	}()
 	for _, d := range []time.Duration{-1, 0, 5 * time.Millisecond} {
 		timer.Reset(time.Hour)
@@ -150,6 +147,9 @@ func TestTimerRingsForItsLatestSetting(t *testing.T) {
 		}
 	}
 	l.Close()
+	if l.own != (pace{}) {
+		t.Error("rings counted as messages, which would start the polling")
+	}
 	if err := errors.Join(await(t, ended), timer.Close()); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("after Close: %v", err)
 	}

@@ -19,7 +19,7 @@ func NewTimer() (*Timer, error) {
 func (t *Timer) Reset(d time.Duration) { t.timer.Reset(d) }
 
 // Serve calls ring each time, and returns net.ErrClosed once l is closed.
-func (t *Timer) Serve(l *Loop, ring func() Outcome) error {
+func (t *Timer) Serve(l *Loop, ring func()) error {
 	for {
 		select {
 		case <-l.closed:

@@ -28,13 +28,13 @@ func (t *Timer) Reset(d time.Duration) {
 }
 
 // Serve has l call ring each time, and returns net.ErrClosed once l is closed.
-func (t *Timer) Serve(l *Loop, ring func() Outcome) error {
+func (t *Timer) Serve(l *Loop, ring func()) error {
 	return l.serve(int32(t.fd), Urgent, func(fd uintptr) Outcome {
 		var rings uint64
-		if _, _, errno := unix.RawSyscall(unix.SYS_READ, fd, uintptr(unsafe.Pointer(&rings)), unsafe.Sizeof(rings)); errno != 0 {
-			return Empty // it has just been reset
+		if _, _, errno := unix.RawSyscall(unix.SYS_READ, fd, uintptr(unsafe.Pointer(&rings)), unsafe.Sizeof(rings)); errno == 0 {
+			ring()
 		}
-		return ring()
+		return Empty // a ring is no sign that messages are coming
 	})
 }
 

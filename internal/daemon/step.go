@@ -161,12 +161,11 @@ func (d *Daemon) haltIfStopped() {
 }
 
 func (d *Daemon) keepTime() {
-	d.served("keep time", d.timer.Serve(d.loop, func() busy.Outcome {
+	d.served("keep time", d.timer.Serve(d.loop, func() {
 		if d.enter() {
 			d.wakeAt = clock.Never
 			d.leave()
 		}
-		return busy.Served
 	}))
 }
 
