@@ -136,9 +136,7 @@ func (l *peerLocker) lock(ctx context.Context, name string) (grant, error) {
 		}
 		return grant{}, err
 	case job.Watch:
-		for _, err := range l.client.Watch(ctx, peer.Filter{}) {
-			return grant{}, err
-		}
+		return grant{}, l.awaitState(ctx)
 	case job.NewView:
 		if err := l.client.SetPolicy(ctx, idlePattern, nextAlgorithm(&l.algorithm)); err != nil {
 			return grant{}, err
@@ -154,6 +152,14 @@ func (l *peerLocker) keep(hold *peer.Hold, err error) (grant, error) {
 	}
 	l.hold = hold
 	return grant{held: true, shared: l.shared, fence: int64(hold.Fence())}, nil
+}
+
+// awaitState is apart from lock, where its loop would cost every operation two allocations.
+func (l *peerLocker) awaitState(ctx context.Context) error {
+	for _, err := range l.client.Watch(ctx, peer.Filter{}) {
+		return err
+	}
+	return errors.New("the watch ended with no state")
 }
 
 func (l *peerLocker) tryBusy(ctx context.Context, name string) error {

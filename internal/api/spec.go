@@ -141,6 +141,7 @@ func CheckName(name string) error {
 // CheckText reports, as ErrInvalid, why text cannot be a note or a value.
 func CheckText(what, text string) error {
 	switch {
+	case text == "":
 	case len(text) > MaxText:
 		return Errorf(ErrInvalid, "the %s is %d bytes long: shorten it to %d", what, len(text), MaxText)
 	case !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0:
