@@ -20,6 +20,7 @@ type Broadcast struct {
 	early []string // names asked for before Open
 
 	names  map[string]*broadcastName
+	latest *broadcastName // the last one used, which spares most lookups
 	idle   idleNames
 	spare  freelist.List[broadcastName]
 	queues freelist.Slices[claim]
@@ -66,7 +67,7 @@ func (b *Broadcast) Resume(r Request) { b.use(r.Name).holds.Add(r.Mode) }
 func (b *Broadcast) Open() {
 	b.open = true
 	for _, name := range b.early {
-		if n := b.names[name]; n != nil {
+		if n := b.find(name); n != nil {
 			b.settle(n)
 		}
 	}
@@ -85,7 +86,7 @@ func (b *Broadcast) Acquire(r Request) {
 
 // Cancel implements Algorithm.
 func (b *Broadcast) Cancel(r Request) {
-	n := b.names[r.Name]
+	n := b.find(r.Name)
 	if n == nil || !n.awaits(r.Ticket) {
 		return
 	}
@@ -99,7 +100,7 @@ func (b *Broadcast) Cancel(r Request) {
 
 // Release implements Algorithm.
 func (b *Broadcast) Release(r Request) {
-	if n := b.names[r.Name]; n != nil {
+	if n := b.find(r.Name); n != nil {
 		n.holds.Remove(1)
 		b.settle(n)
 	}
@@ -111,7 +112,7 @@ func (b *Broadcast) Receive(from ids.Member, m Message) {
 	if !known {
 		return
 	}
-	n := b.names[m.Name]
+	n := b.find(m.Name)
 	if n == nil {
 		if m.Kind == KindRequest {
 			b.host.Send(from, Message{Kind: KindOK, Name: m.Name, Ticket: m.Ticket, Mode: m.Mode})
@@ -255,9 +256,16 @@ func (b *Broadcast) yield(n *broadcastName, c claim) {
 	}
 }
 
+func (b *Broadcast) find(name string) *broadcastName {
+	if n := b.latest; n != nil && n.name == name {
+		return n
+	}
+	return b.names[name]
+}
+
 // use returns the state of a name that is about to be held or wanted.
 func (b *Broadcast) use(name string) *broadcastName {
-	n := b.names[name]
+	n := b.find(name)
 	if n == nil {
 		n = b.spare.Get()
 		n.name = name
@@ -265,6 +273,7 @@ func (b *Broadcast) use(name string) *broadcastName {
 	} else if b.idle.contains(n) {
 		b.idle.remove(n)
 	}
+	b.latest = n
 	return n
 }
 
@@ -277,6 +286,7 @@ func (b *Broadcast) retire(n *broadcastName) {
 	oldest := b.idle.oldest
 	b.idle.remove(oldest)
 	delete(b.names, oldest.name)
+	b.latest = nil
 	b.store.level(&oldest.permissions, noPermission)
 	*oldest = broadcastName{}
 	b.spare.Put(oldest)
