@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -42,7 +43,15 @@ func (w *Worker) StartBackground(b job.Background, _ *job.None) error {
 		})
 	}
 	for range b.Watchers {
-		group.Go(func() error { return startWatch(watching, d.client) })
+		group.Go(func() error {
+			err := startWatch(watching, d.client)
+			// The last background's watches count until the peer has seen them hang up.
+			for errors.Is(err, peer.ErrLimit) && ctx.Err() == nil {
+				time.Sleep(10 * time.Millisecond)
+				err = startWatch(watching, d.client)
+			}
+			return err
+		})
 	}
 	return group.Wait()
 }
