@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"strings"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
