@@ -3,9 +3,10 @@
 package cli
 
 import (
+	"context"
 	"slices"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer/internal/supervise"
 )
@@ -28,15 +29,29 @@ func Main(args []string) int {
 	app := newApp()
 	words, err := normalize(app.Commands, args[1:])
 	if err == nil {
-		err = app.Run(append([]string{app.Name}, words...))
+		err = run(app, words)
 	}
 	return report(err)
 }
 
-func newApp() *cli.App {
-	return &cli.App{
+// run tells a bad flag from a command's failure by when it comes: the library
+// gives OnUsageError the mistakes on the command line, but not those in the environment.
+func run(app *cli.Command, words []string) error {
+	flagsRead := false
+	app.Before = func(ctx context.Context, _ *cli.Command) (context.Context, error) {
+		flagsRead = true
+		return ctx, nil
+	}
+	err := app.Run(context.Background(), append([]string{app.Name}, words...))
+	if err != nil && !flagsRead {
+		return flagError(err)
+	}
+	return err
+}
+
+func newApp() *cli.Command {
+	return &cli.Command{
 		Name:      "peer",
-		HelpName:  "peer",
 		Usage:     "locks and leader elections for the machines on a LAN, with no server",
 		UsageText: "peer COMMAND [flags] [arguments]\npeer help COMMAND",
 		Description: `Examples:
@@ -53,23 +68,18 @@ func newApp() *cli.App {
 			group(groupOperate, doctorCommand(), policyCommand(), leaveCommand(), forgetCommand(), recoverCommand(), keyCommand()),
 		),
 		HideHelpCommand: true,
-		// The library's own handler would exit from inside Run.
-		ExitErrHandler: func(*cli.Context, error) {},
+		// The library's own handlers would print the help, and exit from inside Run.
+		OnUsageError:   func(_ context.Context, _ *cli.Command, err error, _ bool) error { return err },
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 }
 
-// group files commands under a heading, and gives them the common handling of mistakes.
+// group files commands under a heading. Under any of them, "help" is an operand like another.
 func group(heading string, commands ...*cli.Command) []*cli.Command {
 	for _, command := range commands {
 		command.Category = heading
 		command.HideHelpCommand = true
-		command.OnUsageError = flagError
-		for _, flag := range command.Flags {
-			if toggle, ok := flag.(*cli.BoolFlag); ok {
-				toggle.DisableDefaultText = true
-			}
-		}
-		group("", command.Subcommands...)
+		group("", command.Commands...)
 	}
 	return commands
 }

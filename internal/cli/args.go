@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -44,11 +44,11 @@ func normalize(commands []*cli.Command, words []string) ([]string, error) {
 			return nil, usageErrorf("unknown command %q: use one of %s", word, commandNames(commands))
 		}
 		path = append(path, commands[i].Name)
-		if len(commands[i].Subcommands) == 0 {
+		if len(commands[i].Commands) == 0 {
 			line := commandLine{command: commands[i], path: path, rest: append(early, words...)}
 			return line.normalize()
 		}
-		commands = commands[i].Subcommands
+		commands = commands[i].Commands
 	}
 }
 
@@ -167,7 +167,7 @@ func commandNames(commands []*cli.Command) string {
 
 // operands returns the arguments of c, one for each of names, and rejects any
 // more or fewer. A name in brackets is optional, and comes back empty if left out.
-func operands(c *cli.Context, names ...string) ([]string, error) {
+func operands(c *cli.Command, names ...string) ([]string, error) {
 	given := c.Args().Slice()
 	if len(given) > len(names) {
 		return nil, usageErrorf("unexpected argument %q: the usage is '%s'", given[len(names)], synopsis(c))
@@ -182,13 +182,13 @@ func operands(c *cli.Context, names ...string) ([]string, error) {
 }
 
 // synopsis is the first usage line of the command.
-func synopsis(c *cli.Context) string {
-	line, _, _ := strings.Cut(c.Command.UsageText, "\n")
+func synopsis(c *cli.Command) string {
+	line, _, _ := strings.Cut(c.UsageText, "\n")
 	return line
 }
 
 // exclusive rejects a command line that sets more than one of the flags.
-func exclusive(c *cli.Context, flags ...string) error {
+func exclusive(c *cli.Command, flags ...string) error {
 	set := slices.DeleteFunc(slices.Clone(flags), func(name string) bool { return !c.IsSet(name) })
 	if len(set) > 1 {
 		return usageErrorf("--%s and --%s contradict each other: drop one", set[0], set[1])
@@ -197,7 +197,7 @@ func exclusive(c *cli.Context, flags ...string) error {
 }
 
 // nameOperand returns the one argument of a command that takes NAME.
-func nameOperand(c *cli.Context) (string, error) {
+func nameOperand(c *cli.Command) (string, error) {
 	args, err := operands(c, "NAME")
 	if err != nil {
 		return "", err
@@ -206,7 +206,7 @@ func nameOperand(c *cli.Context) (string, error) {
 }
 
 // patternOperand returns the argument of a command that takes [PATTERN].
-func patternOperand(c *cli.Context) (string, error) {
+func patternOperand(c *cli.Command) (string, error) {
 	args, err := operands(c, "[PATTERN]")
 	if err != nil || args[0] == "" {
 		return "", err

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 )
 
 func TestNormalize(t *testing.T) {
@@ -96,7 +96,7 @@ func TestEveryCommandHasExamplesAndIsInTheManual(t *testing.T) {
 					t.Errorf("%s: docs/commands.md does not mention %s", name, word)
 				}
 			}
-			check(name, command.Subcommands)
+			check(name, command.Commands)
 		}
 	}
 	check("peer", newApp().Commands)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -41,9 +41,9 @@ type booked struct {
 	Slot  *int       `json:"slot,omitempty"`
 }
 
-func runAcquire(c *cli.Context) error {
+func runAcquire(ctx context.Context, c *cli.Command) error {
 	if c.Bool("extend") {
-		return runExtend(c)
+		return runExtend(ctx, c)
 	}
 	r, rest, err := readRequest(c)
 	if err != nil {
@@ -52,7 +52,7 @@ func runAcquire(c *cli.Context) error {
 	if len(rest) > 0 {
 		return usageErrorf("unexpected argument %q: acquire takes one NAME or --any; to run a command, use 'peer lock'", rest[0])
 	}
-	return withPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return withPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		booking, err := await(ctx, client, r, func(ctx context.Context, options ...peer.Option) (peer.Booking, error) {
 			options = append(options, peer.Note(c.String("note")))
 			if c.IsSet("for") {
@@ -82,7 +82,7 @@ func runAcquire(c *cli.Context) error {
 	})
 }
 
-func runExtend(c *cli.Context) error {
+func runExtend(ctx context.Context, c *cli.Command) error {
 	for _, flag := range []string{"note", "nonblock", "wait", "conflict-exit-code", "slots", "any", "json"} {
 		if err := exclusive(c, "extend", flag); err != nil {
 			return err
@@ -92,7 +92,7 @@ func runExtend(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		return client.ExtendBooking(ctx, name, valueOf[time.Duration](c, "for"))
 	})
 }
@@ -108,12 +108,12 @@ Examples:
   peer release board-3
   token=$(peer acquire deploy); ./deploy; peer release --fence "$token" deploy`,
 		Flags: []cli.Flag{fenceFlag("fence", "release only the booking with this `TOKEN`"), socketFlag()},
-		Action: func(c *cli.Context) error {
+		Action: func(ctx context.Context, c *cli.Command) error {
 			name, err := nameOperand(c)
 			if err != nil {
 				return err
 			}
-			return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+			return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 				return client.ReleaseBooking(ctx, name, valueOf[peer.Fence](c, "fence"))
 			})
 		},
@@ -132,12 +132,12 @@ Examples:
   peer break board-3
   peer break --fence 103079215107 board-3    # the token that 'peer locks' showed`,
 		Flags: []cli.Flag{fenceFlag("fence", "refuse unless the holder still has this `TOKEN`"), socketFlag()},
-		Action: func(c *cli.Context) error {
+		Action: func(ctx context.Context, c *cli.Command) error {
 			name, err := nameOperand(c)
 			if err != nil {
 				return err
 			}
-			return withPeer(c, func(ctx context.Context, client *peer.Client) error {
+			return withPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 				slow := time.AfterFunc(time.Second, func() { hint(c, "waiting for the holder of %s to stop", name) })
 				defer slow.Stop()
 				return client.Break(ctx, name, valueOf[peer.Fence](c, "fence"))

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -31,7 +31,7 @@ Examples:
   source <(peer completion bash)    # in ~/.bashrc
   source <(peer completion zsh)     # in ~/.zshrc, after compinit
   peer completion fish > ~/.config/fish/completions/peer.fish`,
-		Action: func(c *cli.Context) error {
+		Action: func(_ context.Context, c *cli.Command) error {
 			args, err := operands(c, "the shell")
 			if err != nil {
 				return err
@@ -54,13 +54,13 @@ func completeCommand() *cli.Command {
 		Name:      "complete",
 		Hidden:    true,
 		UsageText: "peer complete SHELL LINE [PIECE]",
-		Action: func(c *cli.Context) error {
+		Action: func(ctx context.Context, c *cli.Command) error {
 			args, err := operands(c, "SHELL", "LINE", "[PIECE]")
 			if err != nil {
 				return err
 			}
 			line := splitLine(args[1])
-			found, wantsFile := candidates(c.Context, newApp().Commands, line.before, line.current)
+			found, wantsFile := candidates(ctx, newApp().Commands, line.before, line.current)
 			if wantsFile {
 				return exitWith(exitNo, nil)
 			}
@@ -84,13 +84,13 @@ func completeCommand() *cli.Command {
 func candidates(ctx context.Context, commands []*cli.Command, words []string, current string) (found []string, wantsFile bool) {
 	var command *cli.Command
 	var early []string
-	for words = words[min(1, len(words)):]; command == nil || len(command.Subcommands) > 0; words = words[1:] {
+	for words = words[min(1, len(words)):]; command == nil || len(command.Commands) > 0; words = words[1:] {
 		if len(words) == 0 {
 			return strings.Split(commandNames(commands), ", "), false
 		}
 		switch i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(words[0]) }); {
 		case i >= 0:
-			command, commands = commands[i], commands[i].Subcommands
+			command, commands = commands[i], commands[i].Commands
 		case words[0] == "--socket" && len(words) == 1:
 			return nil, true
 		case words[0] == "--socket":

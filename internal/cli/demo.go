@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -8,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer/internal/demo"
 )
@@ -34,7 +35,7 @@ Examples:
 	}
 }
 
-func runDemo(c *cli.Context) error {
+func runDemo(ctx context.Context, c *cli.Command) error {
 	args, err := operands(c, "[ALGORITHM]")
 	if err != nil {
 		return err
@@ -48,7 +49,7 @@ func runDemo(c *cli.Context) error {
 	}
 	// Under "peer demo | head" the peers must still be cleaned up.
 	signal.Ignore(syscall.SIGPIPE)
-	ctx, stop := untilStopped(c.Context)
+	ctx, stop := untilStopped(ctx)
 	defer stop()
 	err = demo.Run(ctx, demo.Options{Program: program, Chart: args[0], Keep: c.Bool("keep"), Out: os.Stdout})
 	switch {

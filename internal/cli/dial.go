@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -15,27 +15,27 @@ const answerTimeout = 15 * time.Second
 
 // socketFlag belongs on every command that talks to a peer.
 func socketFlag() cli.Flag {
-	return &cli.StringFlag{Name: "socket", EnvVars: []string{"PEER_SOCKET"}, Usage: "reach the local peer at `PATH`"}
+	return &cli.StringFlag{Name: "socket", Sources: cli.EnvVars("PEER_SOCKET"), Usage: "reach the local peer at `PATH`"}
 }
 
 // dial connects to this machine's peer. The caller closes the client.
-func dial(c *cli.Context) (*peer.Client, error) {
-	return peer.Dial(c.Context, c.String("socket"))
+func dial(ctx context.Context, c *cli.Command) (*peer.Client, error) {
+	return peer.Dial(ctx, c.String("socket"))
 }
 
 // withPeer calls use with a connection to this machine's peer.
-func withPeer(c *cli.Context, use func(context.Context, *peer.Client) error) error {
-	client, err := dial(c)
+func withPeer(ctx context.Context, c *cli.Command, use func(context.Context, *peer.Client) error) error {
+	client, err := dial(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	return use(c.Context, client)
+	return use(ctx, client)
 }
 
 // askPeer is withPeer for what should be answered promptly.
-func askPeer(c *cli.Context, ask func(context.Context, *peer.Client) error) error {
-	return withPeer(c, func(ctx context.Context, client *peer.Client) error {
+func askPeer(ctx context.Context, c *cli.Command, ask func(context.Context, *peer.Client) error) error {
+	return withPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
 		return explainSilence(ask(ctx, client))

@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 	"github.com/peer/peer/discovery"
@@ -52,16 +52,16 @@ Examples:
 	}
 }
 
-func runDoctor(c *cli.Context) error {
+func runDoctor(ctx context.Context, c *cli.Command) error {
 	if _, err := operands(c); err != nil {
 		return err
 	}
-	report, err := examinePeer(c)
+	report, err := examinePeer(ctx, c)
 	if errors.Is(err, peer.ErrInvalid) {
 		return err
 	}
 	if err != nil {
-		report = examineAbsence(c, err)
+		report = examineAbsence(ctx, c, err)
 	}
 	if err := printResult(c, report, doctorText); err != nil || report.Healthy {
 		return err
@@ -69,10 +69,10 @@ func runDoctor(c *cli.Context) error {
 	return exitWith(exitNo, nil)
 }
 
-func examinePeer(c *cli.Context) (*doctor.Report, error) {
+func examinePeer(ctx context.Context, c *cli.Command) (*doctor.Report, error) {
 	var d peer.Diagnostics
 	refresh := func() error {
-		return askPeer(c, func(ctx context.Context, client *peer.Client) (err error) {
+		return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) (err error) {
 			d, err = client.Diagnostics(ctx)
 			return err
 		})
@@ -82,7 +82,7 @@ func examinePeer(c *cli.Context) (*doctor.Report, error) {
 	var heard []discovery.Overheard
 	if err == nil && doctor.ShouldListen(&d) && !c.Bool("no-multicast") {
 		// The peer has its own word on interfaces that cannot be listed.
-		heard, _ = overhear(c, "", peer.NewKey())
+		heard, _ = overhear(ctx, c, "", peer.NewKey())
 		err = refresh()
 	}
 	for err == nil && doctor.Undecided(&d) && time.Now().Before(giveUp) {
@@ -95,7 +95,7 @@ func examinePeer(c *cli.Context) (*doctor.Report, error) {
 	return doctor.Examine(&d, heard), nil
 }
 
-func examineAbsence(c *cli.Context, cause error) *doctor.Report {
+func examineAbsence(ctx context.Context, c *cli.Command, cause error) *doctor.Report {
 	a := doctor.Absence{Cause: cause}
 	settings := c.String("settings")
 	if _, err := os.Stat(serviceSettings); err == nil && settings == "" && statusOf(cause) == exitUnavailable {
@@ -116,14 +116,14 @@ func examineAbsence(c *cli.Context, cause error) *doctor.Report {
 		}
 	}
 	if a.Listened = !c.Bool("no-multicast"); a.Listened {
-		a.Heard, a.ListenError = overhear(c, c.String("interface"), key)
+		a.Heard, a.ListenError = overhear(ctx, c, c.String("interface"), key)
 	}
 	return doctor.ExamineAbsence(&a)
 }
 
-func overhear(c *cli.Context, wanted string, key peer.Key) ([]discovery.Overheard, error) {
+func overhear(ctx context.Context, c *cli.Command, wanted string, key peer.Key) ([]discovery.Overheard, error) {
 	hint(c, "listening for other peers for %v", listenFor)
-	ctx, cancel := context.WithTimeout(c.Context, listenFor)
+	ctx, cancel := context.WithTimeout(ctx, listenFor)
 	defer cancel()
 	return discovery.Overhear(ctx, wanted, wire.Keyring{Send: key})
 }

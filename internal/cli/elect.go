@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 	"github.com/peer/peer/internal/supervise"
@@ -59,7 +59,7 @@ type candidate struct {
 	backOff time.Duration
 }
 
-func runElect(c *cli.Context) error {
+func runElect(ctx context.Context, c *cli.Command) error {
 	req, args, err := readRequest(c)
 	if err != nil {
 		return err
@@ -82,13 +82,13 @@ func runElect(c *cli.Context) error {
 	if err := job.findCommand(); err != nil {
 		return err
 	}
-	return job.supervised(c, func() error {
+	return job.supervised(ctx, c, func() error {
 		for {
-			pause, err := e.term(c.Context)
+			pause, err := e.term(ctx)
 			if pause == resign {
 				return err
 			}
-			if err := e.supervisor.Wait(c.Context, func(ctx context.Context) error { return sleep(ctx, pause) }); err != nil {
+			if err := e.supervisor.Wait(ctx, func(ctx context.Context) error { return sleep(ctx, pause) }); err != nil {
 				return err
 			}
 		}

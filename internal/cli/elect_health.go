@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 )
 
 const (
@@ -23,7 +23,7 @@ type health struct {
 	ill               bool
 }
 
-func readHealth(c *cli.Context, job *job, election string) (*health, error) {
+func readHealth(c *cli.Command, job *job, election string) (*health, error) {
 	h := &health{
 		job:      job,
 		election: election,

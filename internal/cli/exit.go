@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/peer/peer"
 )
 
@@ -44,16 +42,19 @@ func usageErrorf(format string, args ...any) error {
 	return exitWith(exitUsage, fmt.Errorf(format, args...))
 }
 
-// flagError rewords a complaint of package flag, which writes every flag with one dash.
-func flagError(_ *cli.Context, err error, _ bool) error {
+// flagError rewords the library's complaint about a flag's value. It writes every
+// flag with one dash, names Go types, and says only "parse error" of a bad boolean.
+func flagError(err error) error {
 	text := err.Error()
-	if strings.Contains(text, " as bool value ") || strings.HasPrefix(text, "invalid boolean value ") {
-		text, _, _ = strings.Cut(text, ": ")
-		text += ": give true or false"
+	if cause, ok := strings.CutSuffix(text, ": parse error"); ok {
+		text = cause + ": give true or false"
 	}
-	return usageErrorf("%s", strings.NewReplacer(
-		" for flag -", " for --", " for -", " for --", " as value for flag ", " for --", " for flag ", " for --",
-	).Replace(text))
+	if before, rest, ok := strings.Cut(text, `" as `); ok {
+		if _, source, ok := strings.Cut(rest, " value from "); ok {
+			text = before + `" from ` + source
+		}
+	}
+	return usageErrorf("%s", strings.NewReplacer(" for flag -", " for --", " for flag ", " for --").Replace(text))
 }
 
 // report prints err as one line and returns its exit status.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -23,9 +23,13 @@ type parsed[T any] struct {
 
 func (p *parsed[T]) String() string { return p.text }
 
-func (p *parsed[T]) Set(text string) (err error) {
-	p.text = text
-	p.value, err = p.parse(text)
+func (p *parsed[T]) Get() any { return p.value }
+
+func (p *parsed[T]) Set(text string) error {
+	value, err := p.parse(text)
+	if err == nil {
+		p.text, p.value = text, value
+	}
 	return err
 }
 
@@ -36,9 +40,9 @@ func parsedFlag[T any](name, usage string, parse func(string) (T, error), aliase
 }
 
 // valueOf returns the value of a parsedFlag: zero if it is not set, or the command has no such flag.
-func valueOf[T any](c *cli.Context, name string) (value T) {
-	if flag := c.Generic(name); flag != nil {
-		value = flag.(*parsed[T]).value
+func valueOf[T any](c *cli.Command, name string) (value T) {
+	if given := c.Value(name); given != nil {
+		value = given.(T)
 	}
 	return value
 }

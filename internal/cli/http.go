@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 	"github.com/peer/peer/internal/web"
@@ -24,7 +24,7 @@ func httpFlags() []cli.Flag {
 }
 
 // listenHTTP returns nil if HTTP is off. Otherwise it has the peer feed the server's metrics.
-func listenHTTP(c *cli.Context, config *peer.Config) (*web.Server, error) {
+func listenHTTP(c *cli.Command, config *peer.Config) (*web.Server, error) {
 	settings := web.Config{
 		Address:   valueOf[string](c, "http"),
 		Hosts:     strings.Fields(strings.Join(c.StringSlice("http-host"), " ")),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,7 +9,7 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -27,7 +28,7 @@ If stdout is a file, that file is made private to its owner.
 Examples:
   peer keygen > cluster.key
   scp -p cluster.key other-machine:`,
-		Action: func(c *cli.Context) error {
+		Action: func(_ context.Context, c *cli.Command) error {
 			if _, err := operands(c); err != nil {
 				return err
 			}

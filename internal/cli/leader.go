@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -28,13 +28,13 @@ Examples:
 	}
 }
 
-func runLeader(c *cli.Context) error {
+func runLeader(ctx context.Context, c *cli.Command) error {
 	name, err := nameOperand(c)
 	if err != nil {
 		return err
 	}
 	if !c.Bool("watch") {
-		return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+		return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 			leader, err := client.Leader(ctx, name)
 			if err != nil {
 				return err
@@ -42,7 +42,7 @@ func runLeader(c *cli.Context) error {
 			return printResult(c, &leader, leaderText)
 		})
 	}
-	return withPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return withPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		for leader, err := range client.WatchLeader(ctx, name) {
 			if err != nil {
 				return err

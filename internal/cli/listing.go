@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -26,12 +26,12 @@ Examples:
 	}
 }
 
-func runListing(c *cli.Context) error {
+func runListing(ctx context.Context, c *cli.Command) error {
 	pattern, err := patternOperand(c)
 	if err != nil {
 		return err
 	}
-	return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		listing, err := client.Locks(ctx, pattern)
 		if err != nil {
 			return err

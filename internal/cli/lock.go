@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 	"github.com/peer/peer/internal/supervise"
@@ -50,7 +50,7 @@ Examples:
 	}
 }
 
-func runLock(c *cli.Context) error {
+func runLock(ctx context.Context, c *cli.Command) error {
 	req, args, err := readRequest(c)
 	if err = cmp.Or(err, exclusive(c, "exclusive", "shared"), exclusive(c, "shared", "slots")); err != nil {
 		return err
@@ -72,7 +72,7 @@ func runLock(c *cli.Context) error {
 	if c.Bool("shared") {
 		job.options = append(job.options, peer.Shared())
 	}
-	return job.supervised(c, func() error { return lockAndRun(c.Context, job, req) })
+	return job.supervised(ctx, c, func() error { return lockAndRun(ctx, job, req) })
 }
 
 // lockAndRun queues again if the grant went stale, as it can for a waiter that was frozen.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 	"github.com/peer/peer/internal/supervise"
@@ -41,7 +41,7 @@ type job struct {
 }
 
 // readJob reads ttlFlag, graceFlag and noteFlag. A ttl of zero stands for the bare lease.
-func readJob(c *cli.Context, args []string, leftovers supervise.Leftovers, ttlByDefault time.Duration) (*job, error) {
+func readJob(c *cli.Command, args []string, leftovers supervise.Leftovers, ttlByDefault time.Duration) (*job, error) {
 	if len(args) == 0 {
 		return nil, usageErrorf("CMD is missing: the usage is '%s'", synopsis(c))
 	}
@@ -71,12 +71,12 @@ func (j *job) findCommand() error {
 }
 
 // supervised calls work with a supervisor and a client in place.
-func (j *job) supervised(c *cli.Context, work func() error) (err error) {
+func (j *job) supervised(ctx context.Context, c *cli.Command, work func() error) (err error) {
 	if j.supervisor, err = supervise.New(j.command); err != nil {
 		return withJobStatus(err)
 	}
 	// The client ends with the process: a hold may have to outlast us, with its guardian.
-	if j.client, err = dial(c); err == nil {
+	if j.client, err = dial(ctx, c); err == nil {
 		err = work()
 	}
 	err = withJobStatus(err)

@@ -1,11 +1,12 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 )
 
 // manClosing holds what no one command's help says.
@@ -58,7 +59,7 @@ func manCommand() *cli.Command {
 		Usage:       "print all the help as a man page",
 		UsageText:   "peer man",
 		Description: "Examples:\n  peer man | man -l -",
-		Action: func(c *cli.Context) error {
+		Action: func(_ context.Context, c *cli.Command) error {
 			if _, err := operands(c); err != nil {
 				return err
 			}
@@ -68,9 +69,9 @@ func manCommand() *cli.Command {
 	}
 }
 
-// manPage writes roff itself: the library's way goes through a Markdown parser,
+// manPage writes roff itself: cli-docs would bring a Markdown parser,
 // whose initialisation every run of the command would pay for.
-func manPage(app *cli.App) string {
+func manPage(app *cli.Command) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, ".TH PEER 1 \"\" peer \"User Commands\"\n.nh\n.ad l\n.SH NAME\npeer \\- %s\n", roff(app.Usage))
 	fmt.Fprintf(&out, ".SH SYNOPSIS\n.nf\n%s\n.fi\n", roff(app.UsageText))
@@ -92,7 +93,7 @@ func writeCommands(out *strings.Builder, parent string, commands []*cli.Command)
 			names, meaning, _ := strings.Cut(flag.String(), "\t")
 			fmt.Fprintf(out, ".TP\n\\fB%s\\fR\n%s\n", roff(names), roff(meaning))
 		}
-		writeCommands(out, path, command.Subcommands)
+		writeCommands(out, path, command.Commands)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 	"github.com/peer/peer/internal/supervise"
@@ -32,7 +32,7 @@ Examples:
 	}
 }
 
-func runOnce(c *cli.Context) error {
+func runOnce(ctx context.Context, c *cli.Command) error {
 	req, args, err := readRequest(c)
 	if err != nil {
 		return err
@@ -48,9 +48,9 @@ func runOnce(c *cli.Context) error {
 	if err := job.findCommand(); err != nil {
 		return err
 	}
-	return job.supervised(c, func() error {
+	return job.supervised(ctx, c, func() error {
 		var hold *peer.Hold
-		err := job.supervisor.Wait(c.Context, func(ctx context.Context) (err error) {
+		err := job.supervisor.Wait(ctx, func(ctx context.Context) (err error) {
 			hold, err = await(ctx, job.client, req, func(ctx context.Context, waiting ...peer.Option) (*peer.Hold, error) {
 				return job.client.Once(ctx, req.names[0], every, append(waiting, job.options...)...)
 			})
@@ -59,7 +59,7 @@ func runOnce(c *cli.Context) error {
 		switch {
 		case err == nil:
 			// A stale grant has used up the period, so it is reported, not tried again.
-			return job.run(c.Context, hold)
+			return job.run(ctx, hold)
 		case !errors.Is(err, peer.ErrAlreadyRan):
 			return err
 		case req.verbose:

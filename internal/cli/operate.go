@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -25,11 +25,11 @@ Examples:
   peer leave
   peer leave --yes`,
 		Flags: []cli.Flag{yesFlag(), socketFlag()},
-		Action: func(c *cli.Context) error {
+		Action: func(ctx context.Context, c *cli.Command) error {
 			if _, err := operands(c); err != nil {
 				return err
 			}
-			return withConsent(c, func(s *peer.Status) []string {
+			return withConsent(ctx, c, func(s *peer.Status) []string {
 				return []string{
 					fmt.Sprintf("This takes %s out of the cluster for good.", s.Name),
 					"Commands that hold a lock or lead here are stopped, it gives up any vote, and its peer exits.",
@@ -51,7 +51,7 @@ Examples:
   peer forget old-server
   peer forget --yes 5f1c09a2b7d3e846`,
 		Flags: []cli.Flag{yesFlag(), socketFlag()},
-		Action: func(c *cli.Context) error {
+		Action: func(ctx context.Context, c *cli.Command) error {
 			args, err := operands(c, "NODE")
 			if err != nil {
 				return err
@@ -59,7 +59,7 @@ Examples:
 			if args[0] == "" {
 				return usageErrorf("NODE is empty: give a name or id from 'peer status'")
 			}
-			return withConsent(c, func(*peer.Status) []string {
+			return withConsent(ctx, c, func(*peer.Status) []string {
 				return []string{
 					fmt.Sprintf("This takes the vote away from %s, for good.", args[0]),
 					"With fewer voters the cluster may bear fewer failures, until another machine joins.",
@@ -81,11 +81,11 @@ Examples:
   peer recover
   peer recover --floor 103079215107    # the highest token that your resources have seen`,
 		Flags: []cli.Flag{fenceFlag("floor", "make every new token larger than `TOKEN`"), yesFlag(), socketFlag()},
-		Action: func(c *cli.Context) error {
+		Action: func(ctx context.Context, c *cli.Command) error {
 			if _, err := operands(c); err != nil {
 				return err
 			}
-			return withConsent(c, func(s *peer.Status) []string {
+			return withConsent(ctx, c, func(s *peer.Status) []string {
 				return []string{
 					fmt.Sprintf("This makes %s the sole voter of a new cluster, with the state that it last saw.", s.Name),
 					"It grants again once the longest lease and ttl have run out. Run this on no other machine.",
@@ -103,9 +103,9 @@ func yesFlag() cli.Flag {
 }
 
 // withConsent says what will happen, asks unless --yes was given, and then acts.
-func withConsent(c *cli.Context, explain func(*peer.Status) []string, act func(context.Context, *peer.Client) error) error {
+func withConsent(ctx context.Context, c *cli.Command, explain func(*peer.Status) []string, act func(context.Context, *peer.Client) error) error {
 	var status peer.Status
-	err := askPeer(c, func(ctx context.Context, client *peer.Client) (err error) {
+	err := askPeer(ctx, c, func(ctx context.Context, client *peer.Client) (err error) {
 		status, err = client.Status(ctx)
 		return err
 	})
@@ -122,7 +122,7 @@ func withConsent(c *cli.Context, explain func(*peer.Status) []string, act func(c
 	if !c.Bool("yes") && !agrees() {
 		return exitWith(exitNo, errors.New("nothing was changed"))
 	}
-	return withPeer(c, act)
+	return withPeer(ctx, c, act)
 }
 
 func agrees() bool {

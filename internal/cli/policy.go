@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -20,7 +20,7 @@ Examples:
   peer policy set 'job-*' central
   peer policy list
   peer policy unset 'job-*'`,
-		Subcommands: []*cli.Command{
+		Commands: []*cli.Command{
 			{
 				Name:        "set",
 				Usage:       "use an algorithm for the names that match a glob",
@@ -49,7 +49,7 @@ Examples:
 	}
 }
 
-func runPolicySet(c *cli.Context) error {
+func runPolicySet(ctx context.Context, c *cli.Command) error {
 	args, err := operands(c, "PATTERN", "the algorithm")
 	if err != nil {
 		return err
@@ -61,12 +61,12 @@ func runPolicySet(c *cli.Context) error {
 	if err := algorithm.UnmarshalText([]byte(args[1])); err != nil {
 		return exitWith(exitUsage, err)
 	}
-	return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		return client.SetPolicy(ctx, args[0], algorithm)
 	})
 }
 
-func runPolicyUnset(c *cli.Context) error {
+func runPolicyUnset(ctx context.Context, c *cli.Command) error {
 	args, err := operands(c, "PATTERN")
 	if err != nil {
 		return err
@@ -74,16 +74,16 @@ func runPolicyUnset(c *cli.Context) error {
 	if err := peer.CheckPattern(args[0]); err != nil {
 		return err
 	}
-	return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		return client.UnsetPolicy(ctx, args[0])
 	})
 }
 
-func runPolicyList(c *cli.Context) error {
+func runPolicyList(ctx context.Context, c *cli.Command) error {
 	if _, err := operands(c); err != nil {
 		return err
 	}
-	return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		policies, err := client.Policies(ctx)
 		if err != nil {
 			return err

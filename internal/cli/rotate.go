@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -22,7 +22,7 @@ func keyCommand() *cli.Command {
 		Usage:       "change the cluster key",
 		UsageText:   usage,
 		Description: examples,
-		Subcommands: []*cli.Command{{
+		Commands: []*cli.Command{{
 			Name:      "rotate",
 			Usage:     "move every member to a new key, disturbing no holder",
 			UsageText: usage,
@@ -40,7 +40,7 @@ that is off, or comes later, needs the new key in its key file.
 	}
 }
 
-func runRotate(c *cli.Context) (err error) {
+func runRotate(ctx context.Context, c *cli.Command) (err error) {
 	if _, err := operands(c); err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func runRotate(c *cli.Context) (err error) {
 			return err
 		}
 	}
-	return withConsent(c, func(s *peer.Status) []string {
+	return withConsent(ctx, c, func(s *peer.Status) []string {
 		lines := []string{fmt.Sprintf("This moves the cluster's %d running machines to a new key, and shuts out any that has only the old one.", len(s.Members))}
 		for _, m := range s.Absent {
 			lines = append(lines, fmt.Sprintf("%s is off: put the new key in its key file before it starts.", m.Name))

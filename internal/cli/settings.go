@@ -3,15 +3,13 @@ package cli
 import (
 	"bytes"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/go-envparse"
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 )
 
 // applySettings reads a file of PEER_FLAG=VALUE lines, and sets each flag that
@@ -19,7 +17,7 @@ import (
 //
 // systemd's EnvironmentFile= would do the same, but it passes over a misspelt
 // name or a line behind a byte order mark.
-func applySettings(c *cli.Context, path string) error {
+func applySettings(c *cli.Command, path string) error {
 	if path == "" {
 		return nil
 	}
@@ -31,7 +29,7 @@ func applySettings(c *cli.Context, path string) error {
 	if err != nil {
 		return usageErrorf("the settings file %s %w", path, err)
 	}
-	for _, f := range c.Command.Flags {
+	for _, f := range c.Flags {
 		name := f.Names()[0]
 		if value := values[name]; value != "" && !c.IsSet(name) {
 			if err := c.Set(name, value); err != nil {
@@ -100,10 +98,5 @@ func checkValue(f cli.Flag, value string) error {
 			return errors.New("give true or false")
 		}
 	}
-	trial := flag.NewFlagSet("", flag.ContinueOnError)
-	trial.SetOutput(io.Discard)
-	if err := f.Apply(trial); err != nil {
-		return err
-	}
-	return trial.Set(f.Names()[0], value)
+	return f.Set(f.Names()[0], value)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 	"github.com/peer/peer/internal/doctor"
@@ -36,17 +36,17 @@ Examples:
 	}
 }
 
-func runStatus(c *cli.Context) error {
+func runStatus(ctx context.Context, c *cli.Command) error {
 	if _, err := operands(c); err != nil {
 		return err
 	}
 	if limit := valueOf[time.Duration](c, "wait"); limit > 0 {
 		var cancel context.CancelFunc
-		c.Context, cancel = context.WithTimeout(c.Context, limit+lookupTimeout)
+		ctx, cancel = context.WithTimeout(ctx, limit+lookupTimeout)
 		defer cancel()
-		waitUntilReady(c, limit)
+		waitUntilReady(ctx, c, limit)
 	}
-	return askPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return askPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		status, err := client.Status(ctx)
 		if err != nil {
 			return err
@@ -59,8 +59,8 @@ func runStatus(c *cli.Context) error {
 }
 
 // waitUntilReady reports nothing: the question asked after it finds whatever is wrong.
-func waitUntilReady(c *cli.Context, limit time.Duration) {
-	ctx, cancel := context.WithTimeout(c.Context, limit)
+func waitUntilReady(ctx context.Context, c *cli.Command, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for ctx.Err() == nil {
 		client, err := peer.Dial(ctx, c.String("socket"))

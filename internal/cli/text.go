@@ -13,7 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
 	"github.com/peer/peer"
@@ -25,7 +25,7 @@ func notef(format string, args ...any) {
 }
 
 // hint is notef for what only a person at a terminal wants to be told.
-func hint(c *cli.Context, format string, args ...any) {
+func hint(c *cli.Command, format string, args ...any) {
 	if !c.Bool("json") && isTerminal(os.Stderr) {
 		notef(format, args...)
 	}
@@ -54,7 +54,7 @@ func safe(text string) string {
 }
 
 // printResult writes value on stdout, as JSON if that was asked for.
-func printResult[T any](c *cli.Context, value T, text func(T) string) error {
+func printResult[T any](c *cli.Command, value T, text func(T) string) error {
 	if c.Bool("json") {
 		return printJSON(os.Stdout, value)
 	}

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -60,18 +60,16 @@ Examples:
 // fromEnvironment lets each flag also be read from PEER_<FLAG>.
 func fromEnvironment(flags ...cli.Flag) []cli.Flag {
 	for _, flag := range flags {
-		variable := func(name string) []string {
-			return []string{"PEER_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))}
-		}
+		variable := cli.EnvVars("PEER_" + strings.ToUpper(strings.ReplaceAll(flag.Names()[0], "-", "_")))
 		switch f := flag.(type) {
 		case *cli.StringFlag:
-			f.EnvVars = variable(f.Name)
+			f.Sources = variable
 		case *cli.StringSliceFlag:
-			f.EnvVars = variable(f.Name)
+			f.Sources = variable
 		case *cli.BoolFlag:
-			f.EnvVars = variable(f.Name)
+			f.Sources = variable
 		case *cli.GenericFlag:
-			f.EnvVars = variable(f.Name)
+			f.Sources = variable
 		}
 	}
 	return flags
@@ -84,7 +82,7 @@ func parseLogLevel(text string) (level slog.Level, err error) {
 	return level, nil
 }
 
-func runUp(c *cli.Context) error {
+func runUp(ctx context.Context, c *cli.Command) error {
 	config, err := upConfig(c)
 	if err != nil {
 		return err
@@ -100,7 +98,7 @@ func runUp(c *cli.Context) error {
 	}
 	// A log reader that goes away must not take the peer with it.
 	signal.Ignore(syscall.SIGPIPE)
-	ctx, stop := untilStopped(c.Context)
+	ctx, stop := untilStopped(ctx)
 	defer stop()
 
 	client, err := peer.Open(ctx, config)
@@ -163,7 +161,7 @@ func untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, signals...)
 }
 
-func upConfig(c *cli.Context) (peer.Config, error) {
+func upConfig(c *cli.Command) (peer.Config, error) {
 	if c.Args().Present() {
 		// It is not quoted back, since it may well be the key.
 		return peer.Config{}, usageErrorf("up takes only flags: the usage is '%s'", synopsis(c))

@@ -1,11 +1,12 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"runtime/debug"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -25,7 +26,7 @@ func versionCommand() *cli.Command {
 		UsageText:   "peer version [--json]",
 		Description: "Examples:\n  peer version",
 		Flags:       []cli.Flag{jsonFlag()},
-		Action: func(c *cli.Context) error {
+		Action: func(_ context.Context, c *cli.Command) error {
 			if _, err := operands(c); err != nil {
 				return err
 			}

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -54,11 +54,11 @@ type request struct {
 
 // readRequest reads NAME, and those of waitFlags, poolFlags and --all that the
 // command has. It also returns the operands after NAME.
-func readRequest(c *cli.Context) (*request, []string, error) {
+func readRequest(c *cli.Command) (*request, []string, error) {
 	r := &request{
 		any:      c.IsSet("any"),
 		all:      c.IsSet("all"),
-		election: c.Command.Name == "elect",
+		election: c.Name == "elect",
 		slots:    valueOf[int](c, "slots"),
 		limit:    valueOf[time.Duration](c, "wait"),
 		conflict: exitNo,

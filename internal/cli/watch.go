@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/peer/peer"
 )
@@ -30,12 +30,12 @@ Examples:
 	}
 }
 
-func runWatch(c *cli.Context) error {
+func runWatch(ctx context.Context, c *cli.Command) error {
 	pattern, err := patternOperand(c)
 	if err != nil {
 		return err
 	}
-	return withPeer(c, func(ctx context.Context, client *peer.Client) error {
+	return withPeer(ctx, c, func(ctx context.Context, client *peer.Client) error {
 		for event, err := range client.Watch(ctx, peer.Filter{Pattern: pattern, Messages: c.Bool("messages")}) {
 			if err != nil {
 				return err
