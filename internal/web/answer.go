@@ -1,15 +1,11 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/peer/peer"
@@ -88,35 +84,6 @@ func answer[T any](w http.ResponseWriter, status int, value T) error {
 // allowWrite starts the time for writing afresh, since a wait may have used it up.
 func allowWrite(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTime)) // if this fails, so does the write
-}
-
-// readBody reads to the end, which is what lets net/http notice a caller that hangs up.
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, refusef(http.StatusRequestEntityTooLarge, "too_large", "the body is over %d bytes: shorten it", maxBody)
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, refusef(http.StatusRequestTimeout, "too_slow", "the request took over %v to arrive: send it at once", readTime)
-	}
-	if err != nil {
-		return nil, invalidf("the body is cut short (%v): send it again", err)
-	}
-	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
-}
-
-// badJSON rewords a complaint of encoding/json, which speaks of Go's types.
-func badJSON(err error, example string) error {
-	cause := strings.TrimPrefix(err.Error(), "json: ")
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		cause = fmt.Sprintf("%q cannot be this %s", wrong.Field, wrong.Value)
-		if wrong.Field == "" {
-			cause = "it is not an object"
-		}
-	} else if errors.Is(err, io.EOF) {
-		cause = "it is empty"
-	}
-	return invalidf("cannot read the body (%.200s): send JSON such as %s", cause, example)
 }
 
 // unrouted is the pattern that gets what no other does.

@@ -2,7 +2,7 @@ package web
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"maps"
 	"net/http"
@@ -48,7 +48,7 @@ func parseFleetClient(body []byte) (fleetClient, error) {
 		Client fleetClient `json:"client_params"`
 	}
 	if err := json.Unmarshal(body, &request); err != nil {
-		return fleetClient{}, badJSON(err, `{"client_params": {"id": "node-1", "group": "default"}}`)
+		return fleetClient{}, badJSON(body, err, `{"client_params": {"id": "node-1", "group": "default"}}`)
 	}
 	c := request.Client
 	switch {

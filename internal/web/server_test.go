@@ -208,6 +208,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		`{"name": "x"`:                        "unexpected EOF",
 		`["x"]`:                               "not an object",
 		`{"name": "x"} {}`:                    "more follows",
+		`{"name": "x", "name": "y"}`:          "duplicate",
+		`{"name": "\ud800"}`:                  "surrogate",
 		`{"name": "x", "ttl": 3}`:             "unknown field",
 		`{"name": "x", "slots": "3"}`:         "cannot be this string",
 		`{}`:                                  "exactly one",

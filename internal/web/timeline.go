@@ -137,7 +137,7 @@ func (t *timeline) begin(now time.Time, key laneKey, p *peer.Party) {
 		l.spans = slices.Delete(l.spans, oldest, oldest+1)
 	}
 	l.changed = now.Add(-p.Age.Duration())
-	l.spans = append(l.spans, span{interval: interval{from: l.changed}, hold: holdKey{p.Node, p.Fence}, machine: p.Machine, holds: 1})
+	l.spans = append(l.spans, span{from: l.changed, hold: holdKey{p.Node, p.Fence}, machine: p.Machine, holds: 1})
 }
 
 func (l *lane) find(p *peer.Party) int {

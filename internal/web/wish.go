@@ -1,15 +1,12 @@
 package web
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
-	"io"
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/peer/peer"
 )
@@ -36,17 +33,9 @@ type wish struct {
 // parseWish leaves the checking of names, slots and notes to the peer.
 func parseWish(body []byte) (*wish, error) {
 	const example = `{"name": "printer"}`
-	if !utf8.Valid(body) { // encoding/json would quietly make another name of it
-		return nil, invalidf("the body is not text: send UTF-8")
-	}
 	w := new(wish)
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(w); err != nil {
-		return nil, badJSON(err, example)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, badJSON(errors.New("more follows the object"), example)
+	if err := json.Unmarshal(body, w, json.RejectUnknownMembers(true)); err != nil {
+		return nil, badJSON(body, err, example)
 	}
 	switch named, pool, set := w.Name != nil, w.Any != nil, w.All != nil; {
 	case named && (pool || set), pool && set, !named && !pool && !set:
