@@ -72,9 +72,9 @@ func parseTicket(text string) (*ticket, error) {
 	b, err := base64.RawStdEncoding.DecodeString(text)
 	r := codec.NewReader(b)
 	t := &ticket{
-		node: codec.ID[ids.Node](&r), fence: codec.Uint[ids.Stamp](&r), name: r.Text(),
-		slot: codec.Int[int32](&r), slotted: r.Bool(),
-		ttl: codec.Int[time.Duration](&r), grace: codec.Int[time.Duration](&r),
+		node: r.ID[ids.Node](), fence: r.Uint[ids.Stamp](), name: r.Text(),
+		slot: r.Int[int32](), slotted: r.Bool(),
+		ttl: r.Int[time.Duration](), grace: r.Int[time.Duration](),
 	}
 	for range r.Len() {
 		t.set = append(t.set, r.Text())

@@ -10,7 +10,7 @@ import (
 )
 
 func fakeDevice(name string, flags net.Flags, addrs ...string) device {
-	d := device{Interface: net.Interface{Name: name, Flags: flags}}
+	d := device{Name: name, Flags: flags}
 	for _, a := range addrs {
 		d.addrs = append(d.addrs, netip.MustParseAddr(a))
 	}

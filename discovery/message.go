@@ -68,18 +68,18 @@ func readMessage(kind uint8, plain []byte) (message, error) {
 	r := codec.NewReader(plain)
 	m := message{
 		kind:      kind,
-		from:      codec.ID[ids.Session](&r),
-		seq:       codec.Uint[uint64](&r),
-		moves:     codec.Uint[uint32](&r),
+		from:      r.ID[ids.Session](),
+		seq:       r.Uint[uint64](),
+		moves:     r.Uint[uint32](),
 		beaconing: r.Bool(),
 	}
 	switch kind {
 	case kindBeacon:
-		m.port = codec.Uint[uint16](&r)
+		m.port = r.Uint[uint16]()
 	case kindHello:
 		m.ask, m.answer = readChallenge(&r), readChallenge(&r)
 	case kindGossip:
-		m.to, m.payload = codec.ID[ids.Session](&r), r.Bytes()
+		m.to, m.payload = r.ID[ids.Session](), r.Bytes()
 	default:
 		r.Fail()
 	}
@@ -98,7 +98,7 @@ func readChallenge(r *codec.Reader) challenge {
 	if !r.Bool() {
 		return challenge{}
 	}
-	return challenge{codec.ID[ids.Session](r), codec.Int[clock.Instant](r), readAddress(r)}
+	return challenge{r.ID[ids.Session](), r.Int[clock.Instant](), readAddress(r)}
 }
 
 func appendAddress(b []byte, addr netip.AddrPort) []byte {

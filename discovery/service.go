@@ -67,17 +67,17 @@ func Start(config Config) (*Service, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Service{
-		config:    config,
-		selector:  selector,
-		joins:     joins,
-		started:   time.Now(),
-		envelope:  wire.NewEnvelope(config.Keys),
-		socket:    socket,
-		listener:  listener,
-		sighted:   make(chan struct{}, 1),
-		cancel:    cancel,
-		sightings: map[ids.Session]netip.AddrPort{},
-		findings:  findings{pathFaults: map[path]fault{}},
+		config:     config,
+		selector:   selector,
+		joins:      joins,
+		started:    time.Now(),
+		envelope:   wire.NewEnvelope(config.Keys),
+		socket:     socket,
+		listener:   listener,
+		sighted:    make(chan struct{}, 1),
+		cancel:     cancel,
+		sightings:  map[ids.Session]netip.AddrPort{},
+		pathFaults: map[path]fault{},
 	}
 	s.directory = newDirectory(config.Session, !config.NoMulticast, s)
 	s.gossip = &gossip{service: s, transport: newTransport(ctx, s), outsider: make(chan struct{}, 1)}

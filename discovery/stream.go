@@ -108,7 +108,7 @@ func (s *stream) readData() ([]byte, error) {
 		return nil, err
 	}
 	r := codec.NewReader(plain)
-	named, number := r.Take(len(s.ours)), codec.Uint[uint64](&r)
+	named, number := r.Take(len(s.ours)), r.Uint[uint64]()
 	if r.Err() != nil || nonce(named) != s.ours || number != s.received {
 		return nil, errStream
 	}

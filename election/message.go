@@ -80,16 +80,16 @@ func (m Message) Append(b []byte) []byte {
 
 // ReadMessage decodes what Append wrote. The caller checks r for failure.
 func ReadMessage(r *codec.Reader) Message {
-	m := Message{Kind: codec.Uint[Kind](r), Name: r.Text()}
+	m := Message{Kind: r.Uint[Kind](), Name: r.Text()}
 	if !m.Kind.known() {
 		r.Fail()
 		return Message{}
 	}
 	if m.Kind.hasRound() {
-		m.Round = codec.Uint[Round](r)
+		m.Round = r.Uint[Round]()
 	}
 	if m.Kind.hasCandidate() {
-		m.Candidate = Candidate{Rank: codec.Int[ids.Rank](r), Node: codec.ID[ids.Node](r), NoPreempt: r.Bool()}
+		m.Candidate = Candidate{Rank: r.Int[ids.Rank](), Node: r.ID[ids.Node](), NoPreempt: r.Bool()}
 	}
 	if m.Kind == KindCoordinator {
 		m.Leading = r.Bool()

@@ -166,7 +166,7 @@ func ReadMessage(r *codec.Reader, clock ids.Stamp) Message {
 	head := first[0]
 	m := Message{Kind: Kind(head & kindMask), Name: r.Text()}
 	if m.Kind.carries(hasTicket) {
-		m.Ticket = codec.Uint[Ticket](r)
+		m.Ticket = r.Uint[Ticket]()
 	}
 	if m.Kind.carries(hasMode) {
 		switch {
@@ -179,17 +179,17 @@ func ReadMessage(r *codec.Reader, clock ids.Stamp) Message {
 		}
 	}
 	if m.Kind.carries(hasTime) {
-		m.Time, m.Try = clock-codec.Uint[ids.Stamp](r), head&bitTry != 0
+		m.Time, m.Try = clock-r.Uint[ids.Stamp](), head&bitTry != 0
 	}
 	if m.Kind.carries(hasOrigin) {
-		m.Origin = codec.Uint[ids.Member](r)
+		m.Origin = r.Uint[ids.Member]()
 	}
 	if m.Kind.carries(hasToken) {
 		m.Token.Again = head&bitAgain != 0
-		if m.Token.Holds.Count = codec.Uint[uint32](r); m.Token.Holds.Count > 0 {
+		if m.Token.Holds.Count = r.Uint[uint32](); m.Token.Holds.Count > 0 {
 			m.Token.Holds.Mode = readMode(r)
 		}
-		if m.Token.Next = codec.Uint[ids.Member](r); m.Token.Next != 0 {
+		if m.Token.Next = r.Uint[ids.Member](); m.Token.Next != 0 {
 			m.Token.NextMode = readMode(r)
 		}
 	}
@@ -200,7 +200,7 @@ func ReadMessage(r *codec.Reader, clock ids.Stamp) Message {
 }
 
 func readMode(r *codec.Reader) ids.Mode {
-	mode := codec.Uint[ids.Mode](r)
+	mode := r.Uint[ids.Mode]()
 	if mode == 0 {
 		r.Fail()
 	}

@@ -41,11 +41,13 @@ func field[T any](c *coder, v *T, read func(*codec.Reader) T, write func([]byte,
 	}
 }
 
-func codeUint[T codec.Unsigned](c *coder, v *T) { field(c, v, codec.Uint[T], codec.AppendUint[T]) }
-func codeInt[T codec.Signed](c *coder, v *T)    { field(c, v, codec.Int[T], codec.AppendInt[T]) }
-func codeID[T ~uint64](c *coder, v *T)          { field(c, v, codec.ID[T], codec.AppendID[T]) }
-func codeBool(c *coder, v *bool)                { field(c, v, (*codec.Reader).Bool, codec.AppendBool) }
-func codeText(c *coder, v *string)              { field(c, v, (*codec.Reader).Text, codec.AppendText[string]) }
+func codeUint[T codec.Unsigned](c *coder, v *T) {
+	field(c, v, (*codec.Reader).Uint[T], codec.AppendUint[T])
+}
+func codeInt[T codec.Signed](c *coder, v *T) { field(c, v, (*codec.Reader).Int[T], codec.AppendInt[T]) }
+func codeID[T ~uint64](c *coder, v *T)       { field(c, v, (*codec.Reader).ID[T], codec.AppendID[T]) }
+func codeBool(c *coder, v *bool)             { field(c, v, (*codec.Reader).Bool, codec.AppendBool) }
+func codeText(c *coder, v *string)           { field(c, v, (*codec.Reader).Text, codec.AppendText[string]) }
 
 func codeBytes(c *coder, v *[]byte) {
 	field(c, v, func(r *codec.Reader) []byte { return append([]byte(nil), r.Bytes()...) }, codec.AppendText[[]byte])

@@ -73,12 +73,10 @@ type batch struct {
 
 func newState(cluster ids.Cluster) *state {
 	return &state{
-		View: View{
-			Cluster:      cluster,
-			Reservations: map[ids.Hold]*Reservation{},
-			Periods:      map[string]api.Period{},
-		},
-		receipts: map[ids.Member]receipt{},
+		Cluster:      cluster,
+		Reservations: map[ids.Hold]*Reservation{},
+		Periods:      map[string]api.Period{},
+		receipts:     map[ids.Member]receipt{},
 	}
 }
 

@@ -96,7 +96,7 @@ func (r *Roster) contenders() []contender {
 		t := l.tenants[m.ID]
 		seated := slices.ContainsFunc(s.seats, func(seat seat) bool { return seat.Node == m.Node && t.keeps(seat) })
 		if !seated && t.eligible() {
-			all = append(all, contender{seat{Voter: Voter{Node: m.Node, Name: m.Name, Rank: m.Rank}, Session: m.Session}, spare})
+			all = append(all, contender{seat{Node: m.Node, Name: m.Name, Rank: m.Rank, Session: m.Session}, spare})
 		}
 	}
 	spares := all

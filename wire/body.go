@@ -171,6 +171,6 @@ func (p piece) append(dst []byte) []byte {
 }
 
 func readPiece(r *codec.Reader) piece {
-	head := codec.Uint[uint32](r)
+	head := r.Uint[uint32]()
 	return piece{continues: head&2 != 0, more: head&1 != 0, data: r.Take(int(head >> 2))}
 }

@@ -47,15 +47,15 @@ func (h *handshake) append(dst []byte) []byte {
 
 func (h *handshake) read(plain []byte) bool {
 	r := codec.NewReader(plain)
-	h.step = codec.Uint[step](&r)
-	h.from.session, h.from.number = codec.ID[ids.Session](&r), readWord(&r)
+	h.step = r.Uint[step]()
+	h.from.session, h.from.number = r.ID[ids.Session](), readWord(&r)
 	copy(h.from.salt[:], r.Take(saltSize))
-	h.to = codec.ID[ids.Session](&r)
+	h.to = r.ID[ids.Session]()
 	for _, c := range [...]*cookie{&h.cookie, &h.echo} {
-		c.issued = clock.Instant(codec.ID[uint64](&r))
+		c.issued = clock.Instant(r.ID[uint64]())
 		copy(c.mac[:], r.Take(len(c.mac)))
 	}
-	h.age = time.Duration(codec.ID[uint64](&r))
+	h.age = time.Duration(r.ID[uint64]())
 	return r.Done() == nil && h.step <= stepAccept && h.age >= 0
 }
 

@@ -67,7 +67,7 @@ func (e *Endpoint) wrap(hop *link, kind uint8, plain []byte) bool {
 // forward passes on a packet that we cannot read.
 func (e *Endpoint) forward(plain []byte) bool {
 	r := codec.NewReader(plain)
-	to := e.links[codec.ID[ids.Session](&r)]
+	to := e.links[r.ID[ids.Session]()]
 	return r.Err() == nil && to != nil && e.wrap(to, kindForwarded, r.Rest())
 }
 

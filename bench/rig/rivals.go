@@ -65,9 +65,10 @@ func (l *LAN) StartEtcd() ([]*lab.Process, error) {
 
 // StartZooKeeper starts an ensemble.
 func (l *LAN) StartZooKeeper() ([]*lab.Process, error) {
-	config := fmt.Sprintf("clientPort=%d\ntickTime=3000\ninitLimit=10\nsyncLimit=10\nforceSync=no\nadmin.enableServer=false\n", job.ZooKeeperPort)
+	var config strings.Builder
+	fmt.Fprintf(&config, "clientPort=%d\ntickTime=3000\ninitLimit=10\nsyncLimit=10\nforceSync=no\nadmin.enableServer=false\n", job.ZooKeeperPort)
 	for i, host := range l.Hosts {
-		config += fmt.Sprintf("server.%d=%v:2888:3888\n", i+1, host.Addr())
+		fmt.Fprintf(&config, "server.%d=%v:2888:3888\n", i+1, host.Addr())
 	}
 	return l.startEach(func(i int, dir string) ([]string, error) {
 		if err := os.WriteFile(filepath.Join(dir, "myid"), []byte(strconv.Itoa(i+1)), 0o600); err != nil {
@@ -78,7 +79,7 @@ func (l *LAN) StartZooKeeper() ([]*lab.Process, error) {
 		return []string{"java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m",
 			"-Dzookeeper.jmx.log4j.disable=true", "-cp", "/usr/share/java/slf4j-nop.jar:/usr/share/java/zookeeper.jar",
 			"org.apache.zookeeper.server.quorum.QuorumPeerMain", file,
-		}, os.WriteFile(file, []byte(config+"dataDir="+dir+"\n"), 0o600)
+		}, os.WriteFile(file, []byte(config.String()+"dataDir="+dir+"\n"), 0o600)
 	})
 }
 

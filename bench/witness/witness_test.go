@@ -41,11 +41,11 @@ func TestTurnsCountHandoversAndNeedRisingTokens(t *testing.T) {
 		Holder
 		handover, violation bool
 	}{
-		{Holder: Holder{Client: 0, Fence: 5}},
-		{Holder: Holder{Client: 0, Fence: 6}},
-		{Holder: Holder{Client: 1, Fence: 7}, handover: true},
-		{Holder: Holder{Client: 0}, handover: true},
-		{Holder: Holder{Client: 1, Fence: 7}, violation: true},
+		{Client: 0, Fence: 5},
+		{Client: 0, Fence: 6},
+		{Client: 1, Fence: 7, handover: true},
+		{Client: 0, handover: true},
+		{Client: 1, Fence: 7, violation: true},
 	} {
 		handover, err := a.Enter(turn.Holder)
 		if handover != turn.handover || errors.Is(err, ErrViolated) != turn.violation {

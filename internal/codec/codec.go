@@ -86,7 +86,7 @@ func (r *Reader) Take(n int) []byte {
 
 // Len reads a list's length. It is at most the bytes left, so a decoder may allocate by it.
 func (r *Reader) Len() int {
-	n := Uint[uint64](r)
+	n := r.Uint[uint64]()
 	if n > uint64(len(r.rest)) {
 		r.Fail()
 		return 0
@@ -101,10 +101,10 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Len()) }
 func (r *Reader) Text() string { return string(r.Bytes()) }
 
 // Bool reads a flag.
-func (r *Reader) Bool() bool { return Uint[uint8](r) != 0 }
+func (r *Reader) Bool() bool { return r.Uint[uint8]() != 0 }
 
 // Uint reads an unsigned number that must fit T.
-func Uint[T Unsigned](r *Reader) T {
+func (r *Reader) Uint[T Unsigned]() T {
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 || uint64(T(v)) != v {
 		r.Fail()
@@ -115,7 +115,7 @@ func Uint[T Unsigned](r *Reader) T {
 }
 
 // Int reads a signed number that must fit T.
-func Int[T Signed](r *Reader) T {
+func (r *Reader) Int[T Signed]() T {
 	v, n := binary.Varint(r.rest)
 	if n <= 0 || int64(T(v)) != v {
 		r.Fail()
@@ -126,7 +126,7 @@ func Int[T Signed](r *Reader) T {
 }
 
 // ID reads what AppendID wrote.
-func ID[T ~uint64](r *Reader) T {
+func (r *Reader) ID[T ~uint64]() T {
 	b := r.Take(8)
 	if b == nil {
 		return 0

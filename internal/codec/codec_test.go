@@ -20,7 +20,7 @@ func (f fields) encode() []byte {
 
 func decode(b []byte) (fields, error) {
 	r := NewReader(b)
-	f := fields{Uint[uint16](&r), Int[int32](&r), ID[uint64](&r), r.Text(), r.Bool()}
+	f := fields{r.Uint[uint16](), r.Int[int32](), r.ID[uint64](), r.Text(), r.Bool()}
 	return f, r.Done()
 }
 

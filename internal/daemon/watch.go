@@ -103,7 +103,7 @@ func (d *Daemon) takeEvents(w *watcher, filter api.Filter) (events []inspect.Eve
 	defer d.leave()
 	if w.missed > 0 {
 		w.stop(d.now)
-		events = append(w.queue, inspect.Event{Event: api.Event{Time: time.Now(), Type: api.EventMissed, Missed: w.missed}})
+		events = append(w.queue, inspect.Event{Time: time.Now(), Type: api.EventMissed, Missed: w.missed})
 		*w = watcher{wake: w.wake}
 		return events, nil
 	}

@@ -76,7 +76,7 @@ func readBlock[T ~[32]byte](r *codec.Reader) (block T) {
 
 func decodeKeyring(b []byte) (keyring, error) {
 	r := codec.NewReader(b)
-	k := keyring{Keyring: wire.Keyring{Send: readBlock[wire.Key](&r)}}
+	k := keyring{Send: readBlock[wire.Key](&r)}
 	for n := r.Len(); n > 0 && r.Err() == nil; n-- {
 		k.Accept = append(k.Accept, readBlock[wire.Key](&r))
 	}
@@ -91,7 +91,7 @@ func decodeKeyring(b []byte) (keyring, error) {
 func loadKeys(given wire.Key, saved []roster.Record) (keyring, []roster.Record, error) {
 	i := slices.IndexFunc(saved, func(r roster.Record) bool { return r.Key == keysRecord })
 	if i < 0 {
-		return keyring{Keyring: wire.Keyring{Send: given}}, saved, nil
+		return keyring{Send: given}, saved, nil
 	}
 	k, err := decodeKeyring(saved[i].Value)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 var oldKey, newKey, otherKey = wire.Key{1}, wire.Key{2}, wire.Key{3}
 
 func storedAt(stage keyStage) []byte {
-	k := keyring{Keyring: wire.Keyring{Send: oldKey}}
+	k := keyring{Send: oldKey}
 	k.advance(stage, newKey)
 	return k.encode()
 }

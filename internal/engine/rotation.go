@@ -34,7 +34,7 @@ func (m keyMessage) encode() []byte {
 
 func decodeKeyMessage(b []byte) (keyMessage, error) {
 	r := codec.NewReader(b)
-	m := keyMessage{r.Bool(), codec.Uint[ids.Stamp](&r), codec.Uint[keyStage](&r), readBlock[wire.Key](&r)}
+	m := keyMessage{r.Bool(), r.Uint[ids.Stamp](), r.Uint[keyStage](), readBlock[wire.Key](&r)}
 	if m.stage < acceptNew || m.stage > dropOld {
 		r.Fail()
 	}

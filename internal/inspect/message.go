@@ -48,10 +48,10 @@ func (m *message) append(b []byte) []byte {
 
 func readMessage(r *codec.Reader) message {
 	m := message{
-		kind:   codec.Uint[kind](r),
-		survey: codec.Uint[surveyID](r),
-		stamp:  codec.Uint[ids.Stamp](r),
-		count:  codec.Uint[uint64](r),
+		kind:   r.Uint[kind](),
+		survey: r.Uint[surveyID](),
+		stamp:  r.Uint[ids.Stamp](),
+		count:  r.Uint[uint64](),
 		text:   r.Text(),
 	}
 	n := r.Len()
@@ -85,15 +85,15 @@ func readEntry(r *codec.Reader) locks.Entry {
 	return locks.Entry{
 		Name:     r.Text(),
 		Election: r.Bool(),
-		Mode:     codec.Uint[ids.Mode](r),
-		Slot:     codec.Int[int](r),
-		Hold:     ids.Hold{Node: codec.ID[ids.Node](r), Fence: codec.Uint[ids.Stamp](r)},
+		Mode:     r.Uint[ids.Mode](),
+		Slot:     r.Int[int](),
+		Hold:     ids.Hold{Node: r.ID[ids.Node](), Fence: r.Uint[ids.Stamp]()},
 		Machine:  r.Text(),
-		Arrival:  codec.Uint[ids.Stamp](r),
-		Age:      codec.Int[time.Duration](r),
-		Owner:    api.Caller{User: r.Text(), PID: codec.Int[int](r), Program: r.Text()},
+		Arrival:  r.Uint[ids.Stamp](),
+		Age:      r.Int[time.Duration](),
+		Owner:    api.Caller{User: r.Text(), PID: r.Int[int](), Program: r.Text()},
 		Note:     r.Text(),
-		Rank:     codec.Int[ids.Rank](r),
+		Rank:     r.Int[ids.Rank](),
 		Value:    r.Text(),
 		Booking:  r.Bool(),
 	}

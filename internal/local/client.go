@@ -83,7 +83,7 @@ func (c *Client) Close() error {
 
 // Ask implements Backend.
 func (c *Client) Ask(ctx context.Context, q Query) (Answer, error) {
-	for answer, err := range exchange[Answer](ctx, c, kindQuery, q) {
+	for answer, err := range c.exchange[Answer](ctx, kindQuery, q) {
 		return answer, err
 	}
 	panic("local: an exchange ended with neither a result nor an error")
@@ -91,11 +91,11 @@ func (c *Client) Ask(ctx context.Context, q Query) (Answer, error) {
 
 // Watch implements Backend.
 func (c *Client) Watch(ctx context.Context, f api.Filter) iter.Seq2[api.Event, error] {
-	return exchange[api.Event](ctx, c, kindWatch, f)
+	return c.exchange[api.Event](ctx, kindWatch, f)
 }
 
 // exchange sends one request on a new connection, and yields its results and then an error.
-func exchange[Result any, Body Query | api.Filter](ctx context.Context, c *Client, k kind, body Body) iter.Seq2[Result, error] {
+func (c *Client) exchange[Result any, Body Query | api.Filter](ctx context.Context, k kind, body Body) iter.Seq2[Result, error] {
 	return func(yield func(Result, error) bool) {
 		var zero Result
 		text, err := json.Marshal(body)

@@ -110,40 +110,40 @@ func (f *frame) append(b []byte) []byte {
 // decode reads a frame without its length. It sets only the fields of that kind.
 func (f *frame) decode(b []byte) error {
 	r := codec.NewReader(b)
-	f.kind, f.claim = codec.Uint[kind](&r), codec.Uint[claimID](&r)
+	f.kind, f.claim = r.Uint[kind](), r.Uint[claimID]()
 	switch f.kind {
 	case kindHello:
-		f.version, f.sent = codec.Uint[uint32](&r), codec.Int[clock.Instant](&r)
+		f.version, f.sent = r.Uint[uint32](), r.Int[clock.Instant]()
 	case kindFailure, kindRefused:
 		f.err = readError(&r)
 	case kindPing:
-		f.sent = codec.Int[clock.Instant](&r)
+		f.sent = r.Int[clock.Instant]()
 	case kindClaim:
 		if f.request == nil {
 			f.request = new(Request)
 		}
 		readRequest(&r, f.request)
 	case kindJoin:
-		f.hold = ids.Hold{Node: codec.ID[ids.Node](&r), Fence: codec.Uint[ids.Stamp](&r)}
-		if f.how = codec.Uint[Joining](&r); f.how > ResumeShared {
+		f.hold = ids.Hold{Node: r.ID[ids.Node](), Fence: r.Uint[ids.Stamp]()}
+		if f.how = r.Uint[Joining](); f.how > ResumeShared {
 			r.Fail()
 		}
 	case kindQuery, kindWatch, kindResult:
 		f.body = r.Take(len(r.Rest()))
 	case kindPong:
-		f.sent, f.at = codec.Int[clock.Instant](&r), codec.Int[clock.Instant](&r)
-		f.terms = Terms{Node: codec.ID[ids.Node](&r), Lease: codec.Int[time.Duration](&r)}
+		f.sent, f.at = r.Int[clock.Instant](), r.Int[clock.Instant]()
+		f.terms = Terms{Node: r.ID[ids.Node](), Lease: r.Int[time.Duration]()}
 	case kindRenewed, kindExtended:
-		f.at = codec.Int[clock.Instant](&r)
+		f.at = r.Int[clock.Instant]()
 	case kindStalled:
 		f.reason = r.Text()
 	case kindGranted:
 		f.grant = api.Grant{
-			Fence: codec.Uint[ids.Stamp](&r), Name: r.Text(),
-			Slot: codec.Int[int](&r), Deadline: codec.Int[clock.Instant](&r),
+			Fence: r.Uint[ids.Stamp](), Name: r.Text(),
+			Slot: r.Int[int](), Deadline: r.Int[clock.Instant](),
 		}
 	case kindRevoked:
-		f.err, f.at = readError(&r), codec.Int[clock.Instant](&r)
+		f.err, f.at = readError(&r), r.Int[clock.Instant]()
 	case kindRelease, kindDrop, kindWorking:
 	default:
 		r.Fail()
@@ -160,7 +160,7 @@ func appendError(b []byte, err error) []byte {
 }
 
 func readError(r *codec.Reader) error {
-	return &api.Error{Code: codec.Uint[api.Code](r), Text: r.Text()}
+	return &api.Error{Code: r.Uint[api.Code](), Text: r.Text()}
 }
 
 // switches lists a request's flags, lowest bit first.
@@ -186,8 +186,8 @@ func appendRequest(b []byte, r *Request) []byte {
 }
 
 func readRequest(in *codec.Reader, r *Request) {
-	r.Kind = codec.Uint[api.Kind](in)
-	flags := codec.Uint[uint8](in)
+	r.Kind = in.Uint[api.Kind]()
+	flags := in.Uint[uint8]()
 	for bit, on := range switches(r) {
 		*on = flags&(1<<bit) != 0
 	}
@@ -195,7 +195,7 @@ func readRequest(in *codec.Reader, r *Request) {
 	for range in.Len() {
 		r.Set = append(r.Set, in.Text())
 	}
-	r.Slots, r.Period, r.Rank = codec.Int[int](in), codec.Int[api.Period](in), codec.Int[ids.Rank](in)
-	r.TTL, r.Grace, r.For = codec.Int[time.Duration](in), codec.Int[time.Duration](in), codec.Int[time.Duration](in)
+	r.Slots, r.Period, r.Rank = in.Int[int](), in.Int[api.Period](), in.Int[ids.Rank]()
+	r.TTL, r.Grace, r.For = in.Int[time.Duration](), in.Int[time.Duration](), in.Int[time.Duration]()
 	r.Note, r.Value, r.Program = in.Text(), in.Text(), in.Text()
 }

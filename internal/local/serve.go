@@ -196,7 +196,7 @@ func (v *visit) query(body []byte) error {
 	defer v.keepWorking()()
 	answer, err := v.peer.Ask(ctx, v.caller, q)
 	if err == nil {
-		err = sendResult(v, &answer)
+		err = v.sendResult(&answer)
 		v.out.drain(nil)
 	}
 	return err
@@ -215,7 +215,7 @@ func (v *visit) watch(body []byte) error {
 	for event, err := range v.peer.Watch(ctx, v.caller, filter) {
 		started()
 		if err == nil {
-			err = sendResult(v, &event)
+			err = v.sendResult(&event)
 		}
 		if err != nil {
 			return err
@@ -248,7 +248,7 @@ func (v *visit) keepWorking() (stop func()) {
 	})
 }
 
-func sendResult[Result Answer | api.Event](v *visit, result *Result) error {
+func (v *visit) sendResult[Result Answer | api.Event](result *Result) error {
 	body, err := json.Marshal(result)
 	if err != nil || len(body) >= maxReply {
 		return api.Errorf(api.ErrLimit, "the answer is too large to send: ask about fewer names")

@@ -126,7 +126,7 @@ func wantError(t *testing.T, err error, code api.Code, words string) {
 
 var (
 	hello      = frame{kind: kindHello, version: version}
-	plainClaim = frame{kind: kindClaim, claim: 1, request: &Request{Spec: api.Spec{Name: "a"}}}
+	plainClaim = frame{kind: kindClaim, claim: 1, request: &Request{Name: "a"}}
 )
 
 func TestTheCallerComesFromTheSystem(t *testing.T) {

@@ -31,7 +31,7 @@ func (t *Table) header(p protocol) []byte {
 }
 
 func readHeader(r *codec.Reader) (protocol, ids.Stamp) {
-	p, epoch, ticks := codec.Uint[protocol](r), codec.Uint[ids.Epoch](r), codec.Uint[uint64](r)
+	p, epoch, ticks := r.Uint[protocol](), r.Uint[ids.Epoch](), r.Uint[uint64]()
 	if epoch > ids.MaxEpoch || ticks > lastTick {
 		r.Fail()
 	}

@@ -103,7 +103,7 @@ func New(config Config, r Roster, host Host) *Table {
 		contests:     map[string]*contest{},
 		expiry:       clock.Never,
 		reservations: newReservations(),
-		announcer:    announcer{announceAt: clock.Never},
+		announceAt:   clock.Never,
 	}
 }
 

@@ -301,8 +301,7 @@ func TestAlteredByteIsHarmlessOrRefused(t *testing.T) {
 			}
 			return err
 		})
-		var d damage
-		if errors.As(err, &d) {
+		if _, ok := errors.AsType[damage](err); ok {
 			refused++
 		} else if err != nil {
 			t.Errorf("byte %d: %v is not reported as damage", at, err)

@@ -62,15 +62,15 @@ func (m *message) append(b []byte) []byte {
 func parseMessage(b []byte) (message, error) {
 	r := codec.NewReader(b)
 	m := message{
-		kind:      codec.Uint[kind](&r),
+		kind:      r.Uint[kind](),
 		ticket:    r.Text(),
 		args:      readWords(&r),
 		env:       readWords(&r),
-		grace:     codec.Int[time.Duration](&r),
-		leftovers: codec.Uint[Leftovers](&r),
-		signal:    codec.Int[syscall.Signal](&r),
-		group:     codec.Int[int](&r),
-		status:    codec.Int[int](&r),
+		grace:     r.Int[time.Duration](),
+		leftovers: r.Uint[Leftovers](),
+		signal:    r.Int[syscall.Signal](),
+		group:     r.Int[int](),
+		status:    r.Int[int](),
 		lingering: r.Bool(),
 		text:      r.Text(),
 	}

@@ -98,7 +98,7 @@ func parseStat(pid int, line string) (process, bool) {
 	if open < 0 || end < open || len(fields) <= born {
 		return process{}, false
 	}
-	p := process{identity: identity{pid: pid}, name: line[open+1 : end]}
+	p := process{pid: pid, name: line[open+1 : end]}
 	p.ended = (fields[state] == "Z" || fields[state] == "X") && (fields[threads] == "0" || fields[threads] == "1")
 	var errs [3]error
 	p.parent, errs[0] = strconv.Atoi(fields[parent])

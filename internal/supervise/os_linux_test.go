@@ -8,7 +8,7 @@ import (
 const trickyStat = "42 (a) Z 1 (b) Z 7 9 9 0 -1 4194304 1 0 0 0 0 0 0 0 20 0 3 0 12345 0 0"
 
 func TestStatWithTrickyNameAndLiveThreads(t *testing.T) {
-	want := process{identity: identity{pid: 42, born: 12345}, parent: 7, group: 9, name: "a) Z 1 (b"}
+	want := process{pid: 42, born: 12345, parent: 7, group: 9, name: "a) Z 1 (b"}
 	if got, ok := parseStat(42, trickyStat); !ok || got != want {
 		t.Fatalf("got %+v, %v", got, ok)
 	}

@@ -226,7 +226,7 @@ func nobodyStarves(s scenario) {
 func conflictingSurvivors(s scenario) {
 	var survivors []*Claim
 	for _, mode := range []ids.Mode{s.anyMode(), ids.Exclusive, s.anyMode()} {
-		survivors = append(survivors, &Claim{Request: mutex.Request{Name: s.name, Mode: mode}, Member: s.anyone(), State: Held})
+		survivors = append(survivors, &Claim{Name: s.name, Mode: mode, Member: s.anyone(), State: Held})
 	}
 	s.live = slices.Clone(survivors)
 	s.ChangeView(s.anyone(), fifonet.Members(len(s.members))...)
